@@ -1,0 +1,79 @@
+"""Patches the generator instructions that Numba refuses, in place, so no source is needed.
+
+Each patch keeps every instruction's offset, so jumps and line numbers stay true.
+"""
+
+import dis
+import inspect
+from types import CodeType
+
+_NOP = dis.opmap["NOP"]
+
+
+def is_generator(code: CodeType) -> bool:
+    """Whether the code yields."""
+    return bool(code.co_flags & inspect.CO_GENERATOR)
+
+
+def plain_yields(code: CodeType) -> CodeType:
+    """Turn `yield from items` into `yield iter(items)`, which `rewrite` knows how to expand."""
+    if not is_generator(code):
+        return code
+    patched = _Patch(code)
+    inside = False
+    for instruction in patched.instructions:
+        name = instruction.opname
+        if name == "GET_YIELD_FROM_ITER":
+            patched.put(instruction, "GET_ITER")
+            inside = True
+        elif inside and name == "POP_TOP":
+            inside = False
+        elif inside and name != "YIELD_VALUE":
+            patched.put(instruction, "NOP")
+    return patched.code()
+
+
+def as_list_comprehension(code: CodeType) -> CodeType:
+    """Turn a generator expression into the list comprehension with the same items."""
+    patched = _Patch(code)
+    loops = sum(instruction.opname == "FOR_ITER" for instruction in patched.instructions)
+    dropping = False
+    for instruction, following in zip(patched.instructions, patched.instructions[1:], strict=False):
+        name = instruction.opname
+        if name == "RETURN_GENERATOR":
+            patched.put(instruction, "BUILD_LIST")
+            dropping = True
+        elif name == "YIELD_VALUE":
+            patched.put(instruction, "LIST_APPEND", loops + 1)
+            dropping = True
+        elif dropping:  # up to the instruction that discards what was sent in
+            patched.put(instruction, "NOP")
+            dropping = name != "POP_TOP"
+        elif name == "LOAD_CONST" and following.opname == "RETURN_VALUE":
+            patched.put(instruction, "NOP")
+        elif name == "RETURN_CONST":
+            patched.put(instruction, "RETURN_VALUE")
+    return patched.code().replace(co_name="<listcomp>")
+
+
+class _Patch:
+    def __init__(self, code: CodeType) -> None:
+        self.original = code
+        self.instructions = list(dis.get_instructions(code))
+        self.bytes = bytearray(code.co_code)
+        offsets = [instruction.offset for instruction in self.instructions]
+        self.ends = dict(zip(offsets, [*offsets[1:], len(self.bytes)], strict=True))
+
+    def put(self, old: dis.Instruction, name: str, argument: int = 0) -> None:
+        end = self.ends[old.offset]  # inline caches follow some instructions
+        padding = [_NOP, 0] * ((end - old.offset) // 2 - 1)
+        self.bytes[old.offset : end] = [dis.opmap[name], argument, *padding]
+
+    def code(self) -> CodeType:
+        # Generators carry handlers of the interpreter's own; only a user's `try` must be kept.
+        tries = any(instruction.opname == "PUSH_EXC_INFO" for instruction in self.instructions)
+        return self.original.replace(
+            co_code=bytes(self.bytes),
+            co_flags=self.original.co_flags & ~inspect.CO_GENERATOR,
+            co_exceptiontable=self.original.co_exceptiontable if tries else b"",
+        )

@@ -1,0 +1,186 @@
+"""Runs Numba's passes, and ours, over one routine, and links routines into machine code."""
+
+import os
+import re
+import traceback
+from typing import Any
+
+from llvmlite import binding as llvm
+from numba.core import codegen, compiler, cpu, typed_passes, untyped_passes
+from numba.core.compiler_machinery import register_pass
+from numba.core.environment import lookup_environment
+from numba.core.registry import cpu_target
+
+from planning.compiler import idioms  # noqa: F401  (registers its overloads)
+from planning.compiler.cache import MachineCode
+from planning.compiler.checked import CheckedLower
+from planning.compiler.marks import NeedsInterpreter
+from planning.compiler.rewrite import Specialise
+from planning.compiler.routine import Build, RoutineError
+
+# Numba's calling convention makes small functions look large, so LLVM's default is too timid.
+_EAGER_INLINING = '"function-inline-threshold"="1200"'
+
+
+class Fragment(codegen.JITCodeLibrary):
+    """The LLVM code of one routine, left for the kernel to optimise and emit."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(cpu_target.target_context.codegen(), name)
+
+    def add_linking_library(self, library: Any) -> None:
+        self._linking_libraries.append(library)
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """For Numba's own overloads, when they are handed one of our routines."""
+        module = _gather(self)
+        for function in module.functions:
+            if not function.is_declaration:
+                function.linkage = "linkonce_odr"
+        return module
+
+
+class _Lower(CheckedLower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        inline = self.metadata["build"].routine.settings.inline
+        hint = {None: _EAGER_INLINING, True: "alwaysinline", False: "noinline"}[inline]
+        set.add(self.function.attributes, hint)
+
+    def setup_function(self, fndesc: Any) -> None:
+        fndesc.mangled_name = self.metadata["build"].symbol
+        super().setup_function(fndesc)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "plyward_lowering"
+    lowering_class = _Lower
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Typing(typed_passes.NopythonTypeInference):
+    _name = "plyward_typing"
+
+    def run_pass(self, state: Any) -> bool:
+        super().run_pass(state)
+        build = state.metadata["build"]
+        if build.recursive:  # the recursive calls were typed by the annotation
+            declared = build.declared_type()
+            if state.typingctx.unify_pairs(state.return_type, declared) != declared:
+                raise RoutineError(f"it returns {state.return_type}, unlike its annotation")
+            state.return_type = declared
+        return True
+
+
+class _Compiler(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.add_pass_after(Specialise, untyped_passes.InlineClosureLikes)
+        ours = {
+            typed_passes.NativeLowering: _Lowering,
+            typed_passes.NopythonTypeInference: _Typing,
+        }
+        manager.passes = [
+            (ours.get(step, step), note)
+            for step, note in manager.passes
+            if step is not untyped_passes.FixupArgs  # a folding generator gains its argument later
+        ]
+        manager.finalize()
+        return [manager]
+
+
+def compile_routine(build: Build, entry: bool = False) -> Any:
+    """Compile into `build.library`, with a wrapper that Python can call if it is the `entry`."""
+    routine = build.routine
+    flags = compiler.Flags()
+    flags.nrt = flags.no_compile = flags.no_cfunc_wrapper = flags.release_gil = True
+    flags.no_cpython_wrapper = not entry
+    flags.boundscheck = routine.settings.checked
+    flags.error_model = "python" if routine.settings.checked else "numpy"
+    flags.fastmath = cpu.FastMathOptions(
+        {"reassoc", "contract", "nsz", "arcp"} if routine.settings.fastmath else False
+    )
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    pipeline = _Compiler(*contexts, build.library, build.args, None, flags, {})
+    pipeline.state.metadata["build"] = build
+    try:
+        return pipeline.compile_extra(routine.function)
+    except Exception as error:  # Numba reports unsupported code with many types of exception
+        if os.environ.get("PLYWARD_DEBUG"):
+            traceback.print_exc()
+        raise NeedsInterpreter(_reason(error, build)) from error
+
+
+def _reason(error: Exception, build: Build) -> str:
+    """One line from Numba's many: the innermost place at fault, and why."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+    inner = re.findall(f"{RoutineError.OPEN}(.*?){RoutineError.CLOSE}", text)
+    if inner and (", line " in inner[0] or not build.routine.settings.checked):
+        return str(inner[0])
+    lines = (line.strip() for line in text.splitlines())
+    lines = (line for line in lines if line and not line.startswith(("Failed in", ">>> ")))
+    why = inner[0] if inner else next(lines, type(error).__name__)
+    if why.startswith("No implementation of function"):
+        why = f"Numba has no {text.partition('>>> ')[2].splitlines()[0]}"
+    code = build.routine.function.__code__
+    line = getattr(getattr(error, "loc", None), "line", None) or code.co_firstlineno
+    return f"{code.co_filename}, line {line}, in {code.co_name}: {why}"
+
+
+def _gather(root: Fragment) -> Any:
+    """One module with the code of `root` and of everything it calls."""
+    module = root._final_module.clone()
+    seen, pending = {root}, list(root._linking_libraries)
+    foreign = []
+    while pending:
+        library = pending.pop()
+        if library not in seen:
+            seen.add(library)
+            if isinstance(library, Fragment):
+                module.link_in(library._final_module, preserve=True)
+                pending.extend(library._linking_libraries)
+            else:
+                foreign.append(library)
+    for library in foreign:  # last, since the linker drops shared definitions that nothing uses yet
+        module.link_in(library._get_module_for_linking(), preserve=True)
+    return module
+
+
+def compile_kernel(build: Build, symbol: str) -> MachineCode:
+    """Compile a routine and all that it calls into one object that exports only `symbol`."""
+    build.library = Fragment(build.symbol)
+    result = compile_routine(build, entry=True)
+    module = _gather(build.library)
+    wrapper = result.fndesc.llvm_cpython_wrapper_name
+    for function in module.functions:
+        if function.name == wrapper:
+            function.name = symbol
+            function.add_function_attribute("noinline")
+            function.add_function_attribute("optnone")
+        elif not function.is_declaration and not function.name.lower().startswith("nrt_"):
+            # Private symbols cannot bind to a same-named function from another process's cache.
+            function.linkage = "internal"
+    constants = {}
+    for variable in module.global_variables:
+        environment = lookup_environment(variable.name)
+        if environment is not None:
+            variable.name = f"{symbol}_environment_{len(constants)}"
+            constants[variable.name] = list(environment.consts)
+        elif not variable.is_declaration:
+            variable.linkage = "internal"
+    portable = not any(v.name.startswith("numba.dynamic.globals") for v in module.global_variables)
+    return MachineCode(symbol, _optimise_and_emit(module), constants, portable)
+
+
+def _optimise_and_emit(module: llvm.ModuleRef) -> bytes:
+    generator = cpu_target.target_context.codegen()
+    # Reference counts are pruned after each round. The first inlines, so that they pair up, and
+    # the second vectorises the loops that they no longer obstruct.
+    for settings in ({"opt": 1, "loop_vectorize": False}, {"opt": 3}):
+        passes, builder = generator._module_pass_manager(**settings)
+        passes.run(module, builder)
+    return bytes(generator._tm.emit_object(module))

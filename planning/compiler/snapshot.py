@@ -1,0 +1,333 @@
+"""Freezes a function or class, with everything it reaches, into compilable values and a digest.
+
+The digest keys the cache, so it covers all that is compiled in: code, defaults, closures, globals,
+attributes of modules and classes, and base classes. A value that the walk cannot account for is
+replaced by `Unsupported`, so it can never be compiled in unseen.
+"""
+
+import collections
+import enum
+import functools
+import hashlib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from planning.compiler.bytecode import as_list_comprehension, is_generator, plain_yields
+from planning.compiler.routine import Routine
+from planning.errors import in_library
+
+_NUMBA_KNOWS = sys.stdlib_module_names | {"numpy", "scipy", "numba"}
+_PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, np.dtype, slice, type(...))
+_ITEM_METHODS = ("__getitem__", "__setitem__", "__len__")
+_LONGEST_TUPLE = 64
+_ABSENT = object()
+
+_library_routines: dict[FunctionType, Routine] = {}
+_by_digest: dict[str, Any] = {}
+
+
+class Unsupported:
+    """Stands in for a value that compiled code cannot use."""
+
+    def __init__(self, value: object) -> None:
+        self.description = f"a {type(value).__name__}"
+
+
+class Property:
+    """A frozen `property`."""
+
+    def __init__(self, getter: Routine) -> None:
+        self.getter = getter
+
+
+class Static:
+    """A frozen `staticmethod`, or a function held in a field."""
+
+    def __init__(self, routine: Any) -> None:
+        self.routine = routine
+
+
+class Snapshot:
+    """A function (as a `Routine`), a class (as a dict of its members) or a constant, frozen."""
+
+    def __init__(self, source: object) -> None:
+        self._watched: list[tuple[Callable[[], object], object]] = []
+        self._copies: list[tuple[object, object]] = []
+        self._routines: dict[FunctionType, Routine] = {}
+        self.names: set[str] = set()
+        """Every name that the frozen code mentions."""
+        trace: list[object] = []
+        if isinstance(source, type):
+            value: object = self._members(source, trace)
+        else:
+            value = self._freeze(source, trace, frozenset())
+        self.digest = _digest(trace)
+        # Equal code shares one frozen value, and so one set of compiled routines.
+        self.value: Any = _by_digest.setdefault(self.digest, value)
+
+    @classmethod
+    def of(cls, source: type | FunctionType) -> "Snapshot":
+        """The current snapshot of `source`, kept on it until something that it reaches changes."""
+        snapshot: Snapshot | None = vars(source).get("__plyward_snapshot__")
+        if snapshot is None or snapshot.source is not source or snapshot.stale():
+            snapshot = cls(source)
+            snapshot.source = source
+            source.__plyward_snapshot__ = snapshot  # type: ignore[union-attr]
+        return snapshot
+
+    source: object = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a class pickled by value takes a new snapshot where it lands
+
+    def stale(self) -> bool:
+        """Whether a name was rebound, or a list or array changed, since the snapshot."""
+        return any(read() is not value for read, value in self._watched) or any(
+            contents(value) != copy for value, copy in self._copies
+        )
+
+    def _members(self, cls: type, trace: list[object]) -> dict[str, Any]:
+        skipped = getattr(cls, "python_only", ())
+        members = {}
+        found = {name: base for base in reversed(cls.__mro__[:-1]) for name in vars(base)}
+        for name, base in sorted(found.items()):
+            if name in skipped:
+                continue
+            if name.startswith("__") and name not in _ITEM_METHODS:
+                continue
+            member = vars(base)[name]
+            if not is_library(cls):
+                self._watched.append((functools.partial(_lookup, cls, name), member))
+            trace.append(name)
+            if isinstance(member, property):
+                members[name] = Property(self._freeze(member.fget, trace, frozenset()))
+                trace.append("property")
+            elif isinstance(member, staticmethod):
+                members[name] = Static(self._freeze(member.__func__, trace, frozenset()))
+                trace.append("static")
+            else:
+                members[name] = self._freeze(member, trace, frozenset(), watch=not is_library(cls))
+        if not is_library(cls):  # a method added later
+            self._watched.append((functools.partial(_count_members, cls), _count_members(cls)))
+        return members
+
+    def _freeze(
+        self, value: Any, trace: list[object], names: frozenset[str], watch: bool = True
+    ) -> Any:
+        """`value` as compiled code sees it. `names` are the attributes that the code may read."""
+        if isinstance(value, FunctionType) or _is_jitted(value):
+            return self._function(value, trace)
+        if isinstance(value, enum.IntEnum):
+            value = int(value)
+        if isinstance(value, _PLAIN):
+            trace.append(repr(value))
+            return value
+        if isinstance(value, (list, set, np.ndarray)) and watch:
+            self._copies.append((value, contents(value)))
+        if isinstance(value, (tuple, list, range, set, frozenset)):
+            return self._sequence(value, trace, names, watch)
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            trace.append((value.dtype.descr, value.shape, hashlib.sha256(value.tobytes()).digest()))
+            return value.copy()
+        if isinstance(value, (ModuleType, type)):
+            return self._namespace(value, trace, names, watch)
+        if isinstance(value, (BuiltinFunctionType, np.ufunc)) or _is_foreign(value):
+            if callable(value) and hasattr(value, "__name__"):
+                trace.append((getattr(value, "__module__", None), value.__name__))
+                return value
+        trace.append(type(value).__name__)
+        return Unsupported(value)
+
+    def _sequence(self, value: Any, trace: list[object], names: frozenset[str], watch: bool) -> Any:
+        if isinstance(value, range):
+            trace.append(repr(value))
+            return tuple(value) if len(value) <= _LONGEST_TUPLE else np.array(value)
+        if (table := as_table(value)) is not None:
+            return self._freeze(table, trace, names, watch=False)
+        trace.append((getattr(value, "_fields", "sequence"), len(value)))
+        items = [self._freeze(item, trace, names, watch) for item in value]
+        if hasattr(value, "_fields"):
+            return named_tuple(value._fields)(*items)
+        return (
+            Unsupported(value) if any(isinstance(i, Unsupported) for i in items) else tuple(items)
+        )
+
+    def _namespace(
+        self, value: Any, trace: list[object], names: frozenset[str], watch: bool
+    ) -> Any:
+        """A module or class, as far as the code names its attributes."""
+        trace.append((getattr(value, "__module__", None), value.__name__))
+        if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
+            defaults = self._freeze(tuple(value._field_defaults.values()), trace, names)  # type: ignore[attr-defined]
+            trace.append(value._fields)
+            return named_tuple(value._fields, defaults)
+        if isinstance(value, type) and issubclass(value, enum.IntEnum):
+            members = {member.name: int(member) for member in value}
+            trace.append(members)
+            return named_tuple(tuple(members))(**members)
+        if _is_foreign(value) or (isinstance(value, type) and issubclass(value, Exception)):
+            return value
+        namespace = ModuleType(value.__name__)
+        for name in sorted(names):
+            if not name.startswith("__") and (member := _lookup(value, name)) is not _ABSENT:
+                if watch:
+                    self._watched.append((functools.partial(_lookup, value, name), member))
+                member = member.__func__ if isinstance(member, staticmethod) else member
+                trace.append(name)
+                setattr(namespace, name, self._freeze(member, trace, names - {name}, watch))
+        return namespace
+
+    def _function(self, function: Any, trace: list[object]) -> Any:
+        function = getattr(function, "py_func", function)
+        function = getattr(function, "plyward_native", function)
+        if not isinstance(function, FunctionType) or _is_foreign(function):
+            trace.append(function.__name__)
+            return function
+        trusted = in_library(function.__code__.co_filename)
+        lasting = trusted and function.__closure__ is None  # library code does not change
+        known = _library_routines if lasting else self._routines
+        if function not in known:
+            routine = known[function] = Routine(function, trusted)
+            self._fill(routine, function, watch=not trusted)
+        trace.append(known[function])
+        return known[function]
+
+    def _fill(self, routine: Routine, function: FunctionType, watch: bool) -> None:
+        """Give `routine` a copy of `function` whose outside values are all frozen."""
+        trace = routine.trace
+        trace.append(routine.settings)
+        names = frozenset(_names(function.__code__))
+        self.names |= names
+        scope: dict[str, Any] = {"__name__": Routine.__module__}
+        for name in sorted(names):
+            value = function.__globals__.get(name, _ABSENT)
+            if watch:
+                self._watched.append(
+                    (functools.partial(function.__globals__.get, name, _ABSENT), value)
+                )
+            if value is not _ABSENT and not name.startswith("__"):
+                trace.append(name)
+                scope[name] = self._freeze(value, trace, names, watch)
+        cells = []
+        for cell in function.__closure__ or ():
+            value = _cell_contents(cell)
+            if watch:
+                self._watched.append((functools.partial(_cell_contents, cell), value))
+            cells.append(CellType(self._freeze(value, trace, names, watch)))
+        if watch:
+            self._watched.append((lambda: function.__code__, function.__code__))
+        defaults = tuple(self._freeze(v, trace, names, watch) for v in function.__defaults__ or ())
+        code = plain_yields(_code(function.__code__, trace))
+        routine.function = FunctionType(code, scope, function.__name__, defaults, tuple(cells))
+        routine.function.__kwdefaults__ = {
+            name: self._freeze(value, trace, names, watch)
+            for name, value in (function.__kwdefaults__ or {}).items()
+        }
+
+
+def _code(code: CodeType, trace: list[object]) -> CodeType:
+    trace.append((code.co_code, code.co_names, code.co_varnames, code.co_freevars))
+    trace.append((code.co_argcount, code.co_kwonlyargcount, code.co_exceptiontable))
+    constants = []
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            constant = _code(constant, trace)
+            if constant.co_name == "<genexpr>" and is_generator(constant):
+                constant = as_list_comprehension(constant)
+        else:
+            if isinstance(constant, frozenset):  # `x in {1, 2}`
+                constant = tuple(constant)
+            trace.append(repr(constant))
+        constants.append(constant)
+    return code.replace(co_consts=tuple(constants))
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _digest(trace: list[object]) -> str:
+    """Hash a trace and those of the routines in it. Routines may call each other in cycles."""
+    digest = hashlib.sha256()
+    numbers: dict[Routine, int] = {}
+    pending = collections.deque([trace])
+    while pending:
+        items = list(pending.popleft())
+        for position, item in enumerate(items):
+            if isinstance(item, Routine):
+                if item not in numbers:
+                    numbers[item] = len(numbers)
+                    pending.append(item.trace)
+                items[position] = ("routine", numbers[item])
+        digest.update(repr(items).encode())
+    return digest.hexdigest()[:32]
+
+
+@functools.cache
+def named_tuple(fields: tuple[str, ...], defaults: tuple[Any, ...] = ()) -> Any:
+    """The one class that compiled code uses for every named tuple with these fields."""
+    return collections.namedtuple("Named", fields, defaults=defaults)
+
+
+def as_table(items: Any) -> Any:
+    """A long sequence of numbers, or of equal rows of them, as an array; otherwise None."""
+    if len(items) <= _LONGEST_TUPLE or hasattr(items, "_fields"):
+        return None
+    try:
+        table = np.array(list(items))
+    except ValueError:
+        return None
+    return table if table.dtype.kind in "bif" else None
+
+
+def contents(value: object) -> object:
+    """A copy of a mutable value that compares equal until the value changes."""
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    if isinstance(value, (list, tuple, set)):
+        return [contents(item) for item in value]
+    return value
+
+
+def _lookup(owner: Any, name: str) -> object:
+    for scope in getattr(owner, "__mro__", (owner,)):
+        members: Mapping[str, object] = vars(scope)
+        if name in members:
+            return members[name]
+    return _ABSENT
+
+
+def _count_members(cls: type) -> object:
+    count = sum(len(vars(base)) - ("__plyward_snapshot__" in vars(base)) for base in cls.__mro__)
+    return sys.intern(str(count))  # watched values are compared by identity
+
+
+def _cell_contents(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _ABSENT
+
+
+def _is_jitted(value: object) -> bool:
+    """Whether this is a kernel, or a function that a user gave to Numba."""
+    ours_or_numbas = type(value).__module__.startswith(("numba.", "planning.compiler."))
+    return ours_or_numbas and hasattr(value, "py_func")
+
+
+def is_library(cls: type) -> bool:
+    """Whether a class is Plyward's own."""
+    return in_library(getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+
+
+def _is_foreign(value: object) -> bool:
+    """Whether a module, class or function is one that Numba implements itself, if at all."""
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    return isinstance(name, str) and name.partition(".")[0] in _NUMBA_KNOWS

@@ -1,0 +1,275 @@
+"""`Packed`: a list of states or actions that compiled code can read and write."""
+
+import ast
+import hashlib
+import io
+import pickle
+from collections.abc import Iterator
+from typing import Any, Final
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numba.np import numpy_support
+
+from planning.compiler.layout import Layout, identity
+from planning.compiler.marks import NeedsInterpreter, compiles_as, options
+from planning.compiler.primitives import emit_mix
+from planning.compiler.routine import RoutineError
+from planning.compiler.snapshot import named_tuple
+from planning.compiler.struct import Struct
+
+_SCALARS = {"bool": types.boolean, "int": types.int64, "uint": types.uint64, "float": types.float64}
+_WORD = ir.IntType(64)
+
+
+def _type_of(layout: Layout) -> Any:
+    if layout.kind == "array":
+        return types.Array(numpy_support.from_dtype(np.dtype(layout.dtype)), len(layout.shape), "C")
+    if layout.kind == "tuple":
+        cls = named_tuple(layout.fields) if layout.fields else None
+        return types.BaseTuple.from_types([_type_of(item) for item in layout.items], cls)
+    return _SCALARS[layout.kind]
+
+
+def _layout_in(store: Any) -> Layout:
+    def build(kind: str, items: Any, *rest: Any) -> Layout:
+        return Layout(kind, tuple(build(*item) for item in items), *rest)
+
+    return build(*ast.literal_eval(store.members["format"]))
+
+
+def _format(layout: Layout) -> tuple[Any, ...]:
+    return layout.kind, tuple(map(_format, layout.items)), *layout[2:]
+
+
+class _Words:
+    """Emits the code that moves one value to or from consecutive words."""
+
+    def __init__(self, context: Any, builder: Any, pointer: Any) -> None:
+        self.context, self.builder, self.start = context, builder, pointer
+        self.at = 0
+
+    @classmethod
+    def in_row(cls, context: Any, builder: Any, sig: Any, args: Any) -> "_Words":
+        store, read = sig.args[0], context.get_getattr(sig.args[0], "words")
+        words = read(context, builder, store, args[0], "words")
+        data = context.make_array(store.fields["words"])(context, builder, words).data
+        row = context.cast(builder, args[1], sig.args[1], types.int64)
+        offset = builder.mul(row, _WORD(store.members["width"]))
+        return cls(context, builder, builder.gep(data, [offset]))
+
+    def _advance(self, count: int) -> Any:
+        self.at += count
+        return self.builder.gep(self.start, [_WORD(self.at - count)])
+
+    def _refuse_if(self, condition: Any, reason: str) -> None:
+        with cgutils.if_unlikely(self.builder, condition):
+            self.context.call_conv.return_user_exc(self.builder, NeedsInterpreter, (reason,))
+
+    def read(self, layout: Layout) -> Any:
+        context, builder, kind = self.context, self.builder, _type_of(layout)
+        if layout.kind == "tuple":
+            return context.make_tuple(builder, kind, [self.read(item) for item in layout.items])
+        source = self._advance(layout.words())
+        if layout.kind == "array":
+            from numba.np.arrayobj import _empty_nd_impl
+
+            array = _empty_nd_impl(context, builder, kind, [_WORD(size) for size in layout.shape])
+            cgutils.raw_memcpy(builder, array.data, source, _WORD(layout.array_bytes()), 1)
+            return array._getvalue()
+        word = builder.load(source)
+        if layout.kind == "float":
+            return builder.bitcast(word, ir.DoubleType())
+        return cgutils.is_not_null(builder, word) if layout.kind == "bool" else word
+
+    def write(self, layout: Layout, kind: Any, value: Any) -> None:
+        for part, part_kind, part_value in self._leaves(layout, types.unliteral(kind), value):
+            target = self._advance(part.words())
+            if part.kind == "array":
+                self._write_array(part, part_kind, part_value, target)
+            else:
+                self.builder.store(self._word(part, part_kind, part_value), target)
+
+    def _leaves(self, layout: Layout, kind: Any, value: Any) -> Iterator[tuple[Layout, Any, Any]]:
+        builder = self.builder
+        if layout.kind != "tuple":
+            yield layout, kind, value
+        elif isinstance(kind, types.BaseTuple) and len(kind) == len(layout.items):
+            for index, item in enumerate(layout.items):
+                part = builder.extract_value(value, index)
+                yield from self._leaves(item, types.unliteral(kind[index]), part)
+        elif isinstance(kind, types.List):  # a tuple built by slicing: see `idioms`
+            from numba.cpython.listobj import ListInstance
+
+            items = ListInstance(self.context, builder, kind, value)
+            wrong = builder.icmp_signed("!=", items.size, _WORD(len(layout.items)))
+            self._refuse_if(wrong, "the length of a tuple in its states varies")
+            for index, item in enumerate(layout.items):
+                yield from self._leaves(item, kind.dtype, items.getitem(_WORD(index)))
+        else:
+            raise _mismatch(layout, kind)
+
+    def _word(self, layout: Layout, kind: Any, value: Any) -> Any:
+        context, builder = self.context, self.builder
+        if layout.kind == "float" and isinstance(kind, (types.Float, types.Integer, types.Boolean)):
+            real = context.cast(builder, value, kind, types.float64)
+            return builder.bitcast(builder.fadd(real, real.type(0.0)), _WORD)  # no -0.0
+        if not isinstance(kind, (types.Float, types.Integer, types.Boolean)):
+            raise _mismatch(layout, kind)
+        word = context.cast(builder, value, kind, types.int64)
+        varies = f"a value that is usually of type {layout.kind} did not fit that type"
+        if isinstance(kind, types.Float):
+            self._refuse_if(
+                builder.fcmp_unordered("!=", builder.sitofp(word, value.type), value), varies
+            )
+        if layout.kind == "bool" and kind != types.boolean:
+            self._refuse_if(builder.icmp_unsigned(">", word, _WORD(1)), varies)
+        elif (layout.kind == "uint") != (kind == types.uint64):
+            self._refuse_if(builder.icmp_signed("<", word, _WORD(0)), varies)
+        return word
+
+    def _write_array(self, layout: Layout, kind: Any, value: Any, target: Any) -> None:
+        builder, wanted = self.builder, _type_of(layout)
+        if not isinstance(kind, types.Array) or (kind.dtype, kind.ndim) != (
+            wanted.dtype,
+            wanted.ndim,
+        ):
+            raise _mismatch(layout, kind)
+        array = self.context.make_array(kind)(self.context, builder, value)
+        shape = cgutils.unpack_tuple(builder, array.shape)
+        for size, expected in zip(shape, layout.shape, strict=True):
+            wrong = builder.icmp_signed("!=", size, _WORD(expected))
+            self._refuse_if(wrong, "the shape of an array in its states varies")
+        if layout.words():  # equal values must have equal padding
+            builder.store(_WORD(0), builder.gep(target, [_WORD(layout.words() - 1)]))
+        if kind.layout == "C":
+            cgutils.raw_memcpy(builder, target, array.data, _WORD(layout.array_bytes()), 1)
+            return
+        cells = builder.bitcast(target, array.data.type)
+        with cgutils.loop_nest(builder, shape, _WORD) as index:
+            flat = _WORD(0)
+            for position, size in zip(index, layout.shape, strict=True):
+                flat = builder.add(builder.mul(flat, _WORD(size)), position)
+            source = cgutils.get_item_pointer(self.context, builder, kind, array, index)
+            builder.store(builder.load(source), builder.gep(cells, [flat]))
+
+
+def _mismatch(layout: Layout, kind: Any) -> RoutineError:
+    return RoutineError(f"a value is sometimes {layout.describe()} and sometimes {kind}")
+
+
+@intrinsic
+def _read(typing: Any, store: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return _Words.in_row(context, builder, sig, args).read(_layout_in(store))
+
+    return _type_of(_layout_in(store))(store, row), emit
+
+
+@intrinsic
+def _write(typing: Any, store: Any, row: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        _Words.in_row(context, builder, sig, args).write(_layout_in(store), value, args[2])
+        return context.get_dummy_value()
+
+    return types.none(store, row, value), emit
+
+
+def _on_stack(context: Any, builder: Any, store: Any, kind: Any, value: Any) -> Any:
+    scratch = cgutils.alloca_once(builder, _WORD, size=store.members["width"])
+    _Words(context, builder, scratch).write(_layout_in(store), kind, value)
+    return scratch
+
+
+@intrinsic
+def _conform(typing: Any, store: Any, value: Any) -> Any:
+    wanted = _type_of(_layout_in(store))
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        if value == wanted:
+            context.nrt.incref(builder, value, args[1])
+            return args[1]
+        scratch = _on_stack(context, builder, store, value, args[1])
+        return _Words(context, builder, scratch).read(_layout_in(store))
+
+    return wanted(store, value), emit
+
+
+@intrinsic
+def _digest(typing: Any, store: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        scratch = _on_stack(context, builder, store, value, args[1])
+        digest = cgutils.alloca_once_value(builder, _WORD(0))
+        with cgutils.for_range(builder, _WORD(store.members["width"])) as loop:
+            word = builder.load(builder.gep(scratch, [loop.index]))
+            builder.store(emit_mix(builder, builder.xor(builder.load(digest), word)), digest)
+        return builder.load(digest)
+
+    return types.int64(store, value), emit
+
+
+@compiles_as(_read)
+def _read_row(store: "Packed", row: int) -> Any:
+    return store.tolist(row, row + 1)[0]
+
+
+@compiles_as(_write)
+def _write_row(store: "Packed", row: int, value: Any) -> None:
+    store.words[row] = np.frombuffer(store._layout.encode(value).ljust(8, b"\0"), np.int64)
+
+
+@compiles_as(_conform)
+def conform(store: Any, value: Any) -> Any:
+    """`value` with the one type that `store` holds: `(0, 1)` becomes `(0.0, 1)` if need be."""
+    return value
+
+
+@compiles_as(_digest)
+def digest(store: Any, value: Any) -> int:
+    """A 64-bit hash of a value that `store` could hold. It is the same in every process."""
+    stream = io.BytesIO()
+    pickler = pickle.Pickler(stream)
+    pickler.fast = True  # no back-references, which would tell shared parts from equal ones
+    pickler.dump(identity(value))
+    return int.from_bytes(hashlib.blake2b(stream.getvalue(), digest_size=8).digest(), signed=True)
+
+
+class Packed(Struct):
+    """A fixed number of values of one layout, as the rows of an array of words.
+
+    In the interpreter a plain list plays this part, so kernels only index it and take its `len`.
+    Compiled code does not check the index.
+    """
+
+    format: Final[str]
+    width: Final[int]
+    python_only = ("like", "tolist")
+
+    def __init__(self, layout: Layout, example: Any, size: int) -> None:
+        self._layout, self._example = layout, example
+        self.format = repr(_format(layout))
+        self.width = max(layout.words(), 1)
+        self.words = np.empty((size, self.width), np.int64)
+
+    def like(self, size: int) -> "Packed":
+        """An unfilled store for the same kind of value."""
+        other = object.__new__(Packed)
+        vars(other).update(vars(self), words=np.empty((size, self.width), np.int64))
+        return other
+
+    def tolist(self, start: int, stop: int) -> list[Any]:
+        """The values from `start` up to `stop`."""
+        return self._layout.decode(self.words[start:stop], self._example)
+
+    def __len__(self) -> int:
+        return self.words.shape[0]
+
+    @options(inline=True)
+    def __getitem__(self, row: int) -> Any:
+        return _read_row(self, row)
+
+    @options(inline=True)
+    def __setitem__(self, row: int, value: Any) -> None:
+        _write_row(self, row, value)

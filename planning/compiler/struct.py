@@ -1,0 +1,404 @@
+"""Plain Python objects whose attributes and methods compiled code can use.
+
+A struct crosses into a kernel as a pointer to a copy of its fields. Arrays are borrowed, so reading
+one costs no reference counting, and changed numbers are written back when the kernel returns.
+"""
+
+import contextlib
+import dataclasses
+import enum
+import functools
+import hashlib
+import operator
+from collections.abc import Hashable
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, imputils, types
+from numba.core.errors import NumbaError
+from numba.core.typing import templates
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+
+from planning.compiler.routine import Routine, RoutineError, RoutineType
+from planning.compiler.snapshot import (
+    Property,
+    Snapshot,
+    Static,
+    Unsupported,
+    as_table,
+    named_tuple,
+)
+
+_NUMBERS = (types.Integer, types.Float, types.Boolean)
+_BY_TYPE_ALONE = frozenset({int, float, bool, type(None), str, np.random.Generator})
+_LAYOUT_FLAGS = 0x1 | 0x2 | 0x100 | 0x400  # C order, Fortran order, aligned, writeable
+
+
+class Struct:
+    """Base of the named structs that kernels take. Subclasses are usually dataclasses.
+
+    Kernels may read attributes, call methods and assign to numbers. Attributes that start with an
+    underscore are for Python alone. Functions, `None` and attributes annotated `Final` are
+    compiled in as constants, and branches that they rule out are never compiled.
+    """
+
+
+class View:
+    """A model's attributes in the form that compiled code takes. It cannot be assigned to."""
+
+    def __init__(self, model: object, attributes: dict[str, Any]) -> None:
+        snapshot = Snapshot.of(type(model))
+        fields, constants = {}, {}
+        self._sources = [(type(model), snapshot)]
+        for name, value in attributes.items():
+            if isinstance(value, FunctionType) or name in _final_names(type(model)):
+                constants[name] = _constant(value)
+                if isinstance(value, FunctionType):
+                    self._sources.append((value, constants[name]))
+                continue
+            try:
+                setattr(self, name, self._convert(value))
+                fields[name] = numba_type(getattr(self, name))
+            except (ValueError, NumbaError):  # harmless unless a compiled method reads it
+                constants[name] = Snapshot(Unsupported(value))
+                constants[name].value = Unsupported(value)
+        self._type = StructType(type(model), snapshot, fields, constants, frozen=True)
+
+    def _convert(self, value: Any) -> Any:
+        if isinstance(value, (enum.IntEnum, np.signedinteger)):
+            return int(value)
+        if isinstance(value, int) and not -(1 << 63) <= value < 1 << 63:
+            raise ValueError("over 64 bits")
+        if isinstance(value, (tuple, list, range, set, frozenset)):
+            if (table := as_table(value)) is not None:
+                return table
+            items = [self._convert(item) for item in value]
+            if hasattr(value, "_fields"):
+                return named_tuple(value._fields)(*items)
+            if {type(item) for item in items} == {int, float}:  # so that it can be indexed
+                return tuple(map(float, items))
+            return tuple(items)
+        if dataclasses.is_dataclass(value) and not isinstance(value, (type, Struct)):
+            inner = View(value, attributes_of(value))
+            self._sources += inner._sources
+            return inner
+        return value
+
+    def _stale(self) -> bool:
+        return any(
+            Snapshot.of(source).digest != snapshot.digest for source, snapshot in self._sources
+        )
+
+
+def attributes_of(model: Any) -> dict[str, Any]:
+    """An object's own attributes, slots and cached properties included."""
+    found = dict(getattr(model, "__dict__", ()))
+    for name in _indirect_names(type(model)):
+        found[name] = getattr(model, name)
+    return found
+
+
+def _indirect_names(cls: type) -> list[str]:
+    names: list[str] | None = vars(cls).get("__plyward_indirect__")
+    if names is None:
+        names = [
+            name
+            for base in cls.__mro__
+            for name, member in vars(base).items()
+            if (name in getattr(base, "__slots__", ()) and not name.startswith("__"))
+            or (isinstance(member, functools.cached_property) and name in Snapshot.of(cls).names)
+        ]  # fmt: skip
+        cls.__plyward_indirect__ = names  # type: ignore[attr-defined]
+    return names
+
+
+def _final_names(cls: type) -> frozenset[str]:
+    names: frozenset[str] | None = vars(cls).get("__plyward_final__")
+    if names is None:
+        names = cls.__plyward_final__ = frozenset(  # type: ignore[attr-defined]
+            name
+            for base in cls.__mro__
+            for name, annotation in getattr(base, "__annotations__", {}).items()
+            if "Final" in str(annotation)
+        )
+    return names
+
+
+def _constant(value: Any) -> Snapshot:
+    return Snapshot.of(value) if isinstance(value, FunctionType) else Snapshot(value)
+
+
+def fingerprint(value: Any) -> Hashable:
+    """A quick key that differs whenever `numba_type` would."""
+    kind = type(value)
+    if kind is np.ndarray:
+        return value.dtype, value.ndim, value.flags.num & _LAYOUT_FLAGS
+    if kind in _BY_TYPE_ALONE:
+        return kind
+    if kind is View:
+        return value._type.name  # type: ignore[no-any-return]
+    if isinstance(value, Struct):
+        final = _final_names(kind)
+        return kind, *[
+            (name, field if name in final else fingerprint(field))
+            for name, field in vars(value).items()
+            if name[0] != "_"
+        ]
+    if isinstance(value, tuple):
+        return kind, *[fingerprint(item) for item in value]
+    return Snapshot.of(value).digest if kind is FunctionType else kind
+
+
+def numba_type(value: Any) -> Any:
+    """The type of a kernel's argument, or of a field."""
+    if isinstance(value, View):
+        return value._type
+    if isinstance(value, Struct):
+        fields, constants = {}, {}
+        for name, field in vars(value).items():
+            if name[0] == "_":
+                continue
+            if field is None or type(field) is FunctionType or name in _final_names(type(value)):
+                constants[name] = _constant(field)
+            else:
+                fields[name] = numba_type(field)
+        return StructType(type(value), Snapshot.of(type(value)), fields, constants, frozen=False)
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types([numba_type(item) for item in value], type(value))
+    if not isinstance(value, (np.ndarray, np.generic, np.random.Generator, *_BY_TYPE_ALONE)):
+        raise ValueError(f"a kernel cannot take a {type(value).__name__}")
+    return numba.typeof(value)
+
+
+class StructType(types.Type):
+    """The Numba type of a `Struct` or `View`. Its name digests all of its code and constants."""
+
+    def __init__(
+        self,
+        cls: type,
+        snapshot: Snapshot,
+        fields: dict[str, Any],
+        constants: dict[str, Snapshot],
+        frozen: bool,
+    ) -> None:
+        self.title, self.fields, self.frozen = cls.__name__, fields, frozen
+        self.members = {name: m for name, m in snapshot.value.items() if name not in fields}
+        for name, constant in constants.items():
+            is_function = isinstance(constant.value, Routine)
+            self.members[name] = Static(constant.value) if is_function else constant.value
+        described = (
+            snapshot.digest,
+            [(name, str(kind)) for name, kind in fields.items()],
+            [(name, constant.digest) for name, constant in constants.items()],
+        )
+        super().__init__(
+            f"{self.title}_{hashlib.sha256(repr(described).encode()).hexdigest()[:32]}"
+        )
+
+    @property
+    def numbers(self) -> list[str]:
+        """The fields that kernels may assign to."""
+        return [
+            n for n, kind in self.fields.items() if isinstance(kind, _NUMBERS) and not self.frozen
+        ]
+
+    def record(self, context: Any, builder: Any, pointer: Any = None) -> Any:
+        """The fields behind a value of this type, or fresh ones on the stack."""
+        kind = _RecordType(self)
+        if pointer is not None:
+            pointer = builder.bitcast(pointer, context.get_value_type(kind).as_pointer())
+        return cgutils.create_struct_proxy(kind)(context, builder, ref=pointer)
+
+
+class _RecordType(types.Type):
+    def __init__(self, owner: StructType) -> None:
+        self.owner = owner
+        super().__init__(f"fields of {owner.name}")
+
+
+@register_model(_RecordType)
+class _RecordModel(models.StructModel):
+    def __init__(self, manager: Any, kind: _RecordType) -> None:
+        fields = kind.owner.fields
+        members = [(f"now_{name}", field) for name, field in fields.items()]
+        members += [(f"was_{name}", fields[name]) for name in kind.owner.numbers]
+        super().__init__(manager, kind, [*members, ("object", types.pyobject)])
+
+
+class MethodType(RoutineType):
+    """A method bound to a struct. Its value is the struct's pointer."""
+
+    def __init__(self, routine: Routine, owner: StructType) -> None:
+        self.routine, self.owner = routine, owner
+        types.Dummy.__init__(self, f"{owner.name}.{routine.name}")
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        return self.routine.signature((self.owner, *args), kws).as_method()
+
+
+register_model(StructType)(models.OpaqueModel)
+register_model(MethodType)(models.OpaqueModel)
+
+
+@templates.infer_getattr
+class _Attributes(templates.AttributeTemplate):
+    key = StructType
+
+    def generic_resolve(self, owner: StructType, name: str) -> Any:
+        if name in owner.fields:
+            return owner.fields[name]
+        if name not in owner.members:
+            raise RoutineError(
+                f"{owner.title} has no attribute {name!r} that compiled code can use"
+            )
+        member = owner.members[name]
+        if isinstance(member, Unsupported):
+            raise RoutineError(f"{name} is {member.description}, which compiled code cannot use")
+        if isinstance(member, Routine):
+            return MethodType(member, owner)
+        if isinstance(member, Property):
+            return member.getter.signature((owner,)).return_type
+        kind = self.context.resolve_value_type(getattr(member, "routine", member))
+        return kind.copy(readonly=True) if isinstance(kind, types.Array) else kind
+
+
+@imputils.lower_getattr_generic(StructType)
+def _read(context: Any, builder: Any, owner: StructType, pointer: Any, name: str) -> Any:
+    kind = context.typing_context.resolve_getattr(owner, name)
+    if name not in owner.fields:
+        member = owner.members[name]
+        if isinstance(member, Routine):
+            return pointer
+        if isinstance(member, Property):
+            return member.getter.call(context, builder, (owner,), [pointer])
+        if isinstance(member, Static):
+            return context.get_dummy_value()
+        return context.get_constant_generic(builder, kind, member)
+    value = builder.load(owner.record(context, builder, pointer)._get_ptr_by_name(f"now_{name}"))
+    if name not in owner.numbers:
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    if isinstance(kind, (types.Array, types.NumPyRandomGeneratorType)):
+        # A constant null owner lets LLVM delete every reference count on the borrowed value.
+        borrowed = cgutils.create_struct_proxy(kind)(context, builder, value=value)
+        borrowed.meminfo = cgutils.get_null_value(borrowed.meminfo.type)
+        return borrowed._getvalue()
+    return imputils.impl_ret_borrowed(context, builder, kind, value)
+
+
+@imputils.lower_setattr_generic(StructType)
+def _write(context: Any, builder: Any, sig: Any, args: Any, name: str) -> None:
+    owner = sig.args[0]
+    if name not in owner.numbers:
+        raise RoutineError(f"compiled code cannot assign to {owner.title}.{name}")
+    setattr(owner.record(context, builder, args[0]), f"now_{name}", args[1])
+
+
+def _forward(operation: Any, method: str, arity: int) -> None:
+    """Have `operation` on a struct call its special method."""
+
+    class Template(templates.AbstractTemplate):
+        def generic(self, args: Any, kws: Any) -> Any:
+            if isinstance(args[0], StructType) and method in args[0].members:
+                return args[0].members[method].signature(args).replace(pysig=None)
+            return None
+
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return sig.args[0].members[method].call(context, builder, sig.args, args)
+
+    templates.infer_global(operation)(Template)
+    imputils.lower_builtin(operation, StructType, *[types.Any] * arity)(lower)
+
+
+_forward(operator.getitem, "__getitem__", 1)
+_forward(operator.setitem, "__setitem__", 2)
+_forward(len, "__len__", 0)
+
+
+def _fetch_numbers(owner: StructType, record: Any, api: Any) -> None:
+    for name in owner.numbers:
+        field = api.object_getattr_string(record.object, name)
+        value = api.to_native_value(owner.fields[name], field).value
+        setattr(record, f"now_{name}", value)
+        setattr(record, f"was_{name}", value)
+        api.decref(field)
+
+
+def _send_numbers(owner: StructType, record: Any, api: Any) -> None:
+    """Only changed numbers are sent, so threads that share a struct do not undo each other."""
+    builder = api.builder
+    for name in owner.numbers:
+        kind, now, was = (
+            owner.fields[name],
+            getattr(record, f"now_{name}"),
+            getattr(record, f"was_{name}"),
+        )
+        differs = builder.fcmp_unordered if isinstance(kind, types.Float) else builder.icmp_unsigned
+        with builder.if_then(differs("!=", now, was)):
+            boxed = api.from_native_value(kind, now)
+            api.object_setattr_string(record.object, name, boxed)
+            api.decref(boxed)
+
+
+@unbox(StructType)
+def _unbox(owner: StructType, obj: Any, c: Any) -> Any:
+    record = owner.record(c.context, c.builder)
+    record.object = obj
+    owned = []
+    for name, kind in owner.fields.items():
+        if name in owner.numbers:
+            continue
+        field = c.pyapi.object_getattr_string(obj, name)
+        if isinstance(kind, types.Array):
+            slot = record._get_ptr_by_name(f"now_{name}")
+            adaptor = ir.FunctionType(cgutils.int32_t, [c.pyapi.pyobj, cgutils.voidptr_t])
+            borrow = cgutils.get_or_insert_function(
+                c.builder.module, adaptor, "numba_adapt_ndarray"
+            )
+            c.builder.call(borrow, [field, c.builder.bitcast(slot, cgutils.voidptr_t)])
+        else:
+            owned.append((kind, c.unbox(kind, field)))
+            setattr(record, f"now_{name}", owned[-1][1].value)
+        c.pyapi.decref(field)
+    _fetch_numbers(owner, record, c.pyapi)
+
+    def cleanup() -> None:
+        with c.pyapi.err_push() if owner.numbers else contextlib.nullcontext():
+            _send_numbers(owner, record, c.pyapi)
+        for kind, native in owned:
+            if native.cleanup is not None:
+                native.cleanup()
+            c.context.nrt.decref(c.builder, kind, native.value)
+
+    pointer = c.builder.bitcast(record._getpointer(), cgutils.voidptr_t)
+    return NativeValue(pointer, is_error=c.pyapi.c_api_error(), cleanup=cleanup)
+
+
+@intrinsic(prefer_literal=True)
+def _call_python(typing: Any, owner: Any, name: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        api = context.get_python_api(builder)
+        record = owner.record(context, builder, args[0])
+        lock = api.gil_ensure()
+        _send_numbers(owner, record, api)
+        answer = api.call_method(record.object, name.literal_value)
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, answer)):
+            api.gil_release(lock)
+            context.call_conv.return_exc(builder)
+        truth = api.object_istrue(answer)
+        api.decref(answer)
+        _fetch_numbers(owner, record, api)
+        api.gil_release(lock)
+        return cgutils.is_not_null(builder, truth)
+
+    return types.boolean(owner, name), emit
+
+
+def call_python(owner: Struct, name: str) -> bool:
+    """Run a method in the interpreter. See `marks.in_python`."""
+    return bool(getattr(owner, name)())
+
+
+vars(call_python)["plyward_native"] = _call_python

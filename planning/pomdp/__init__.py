@@ -1,0 +1,3 @@
+"""POMDPs: files, beliefs and offline solvers."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Exact solution of MDPs and turn-based games: dynamic programming and linear programs."""
+
+__all__: list[str] = []

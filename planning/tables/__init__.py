@@ -1,0 +1,3 @@
+"""Ways into and out of an MDP's table: walking a model, files and other libraries."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Minimax search."""
+
+__all__: list[str] = []

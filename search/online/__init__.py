@@ -1,0 +1,3 @@
+"""Online planning for POMDPs."""
+
+__all__: list[str] = []
