@@ -1,0 +1,17 @@
+"""Finds where in the user's own code an exception arose."""
+
+import sysconfig
+import traceback
+
+
+def users_line(error: BaseException) -> str | None:
+    """The innermost file and line of a traceback that is not Plyward's, Python's or a library's."""
+    from planning.errors import in_library
+
+    foreign = (sysconfig.get_path("stdlib"), "<frozen", "<string>")
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = frame.filename
+        installed = "site-packages" in file or "dist-packages" in file
+        if not (installed or in_library(file) or file.startswith(foreign)):
+            return f"{file}, line {frame.lineno}"
+    return None
