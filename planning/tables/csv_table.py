@@ -1,0 +1,250 @@
+"""Reads the named columns of a CSV file, as people and spreadsheets save it.
+
+The header may lie below a title, in any order and letter case, with commas, semicolons, tabs or
+bars between the fields. NumPy's reader takes a clean body. Any other goes through `csv`, which
+skips empty rows, reads decimal commas and names the line of a fault.
+"""
+
+import csv
+import itertools
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planning.errors import FormatError
+from planning.files import StrPath
+from planning.tables.csv_numbers import CellError, parse_numbers
+
+MAX_CSV_BYTES = 1 << 32
+"""Files over 4 GiB are refused."""
+
+_HEADER_LINES = 100
+_MAX_HEADER_CHARACTERS = 1 << 16
+_CHUNK_ROWS = 256
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{0,2})?")
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
+_FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n", ""), False)
+
+
+class Column(NamedTuple):
+    """A column that a reader knows."""
+
+    aliases: tuple[str, ...] = ()
+    """Its other headings. Letter case, spaces and punctuation do not count."""
+    numeric: bool = False
+
+
+TRANSITION_COLUMNS = {
+    "state": Column(("idstatefrom", "from state", "state from", "current state", "from", "s")),
+    "action": Column(("idaction", "a")),
+    "next_state": Column(("idstateto", "to state", "state to", "new state", "next", "to", "s'")),
+    "probability": Column(("prob", "transition probability", "p"), numeric=True),
+    "reward": Column(("rewards", "r"), numeric=True),
+    "cost": Column(("costs",), numeric=True),
+    "done": Column(("terminated", "terminal")),
+}
+"""The headings of a list of transitions."""
+
+
+class _Text(NamedTuple):
+    """A column as its distinct texts, and which of them each row has."""
+
+    texts: list[str]
+    codes: NDArray[np.int32]
+
+
+class CsvTable:
+    """A headed table. Making one reads only the header; `"name" in table` asks for a column."""
+
+    def __init__(
+        self, path: StrPath, columns: Mapping[str, Column], required: Collection[str]
+    ) -> None:
+        self.path, self._columns = path, columns
+        if Path(path).stat().st_size > MAX_CSV_BYTES:
+            raise FormatError(f"{path} is over the limit of {MAX_CSV_BYTES >> 30} GiB for a CSV")
+        self._header_line, self._separator, self.header, self.places = self._find_header(required)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.places
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """A numeric column. Every value is finite."""
+        values: NDArray[np.float64] = self._body[name]
+        return values
+
+    def labels(self, *names: str) -> tuple[list[Any], list[NDArray[np.int32]]]:
+        """The distinct values that columns share, and each column as indices into them.
+
+        Whole numbers come sorted, as integers. Text comes in order of first appearance.
+        """
+        columns = [self._texts(name) for name in names]
+        for name, column in zip(names, columns, strict=True):
+            if "" in column.texts:
+                raise self._bad_text(name, column, "", "is empty")
+        texts = list(dict.fromkeys(itertools.chain(*(column.texts for column in columns))))
+        wholes = list(itertools.takewhile(bool, map(_WHOLE.fullmatch, texts)))
+        values: list[Any] = texts
+        labels = texts
+        if len(wholes) == len(texts):
+            values = [int(whole[1]) for whole in wholes if whole]
+            labels = sorted(set(values))
+        index = {label: number for number, label in enumerate(labels)}
+        numbers = {text: index[value] for text, value in zip(texts, values, strict=True)}
+        return labels, [
+            np.array([numbers[text] for text in column.texts], np.int32)[column.codes]
+            for column in columns
+        ]
+
+    def flags(self, name: str) -> NDArray[np.bool_]:
+        """A column of true and false, yes and no, or 1 and 0. An empty cell is false."""
+        column = self._texts(name)
+        for text in column.texts:
+            if text.casefold() not in _FLAGS:
+                raise self._bad_text(name, column, text, f"is {text!r:.40}, not true or false")
+        return np.array([_FLAGS[text.casefold()] for text in column.texts])[column.codes]
+
+    def error(self, row: int, message: str) -> FormatError:
+        """An error that names the line of a data row, counted from 0."""
+        line, _ = next(itertools.islice(self._rows(), row, None))
+        return FormatError(f"{self.path}, line {line}: {message}")
+
+    def _texts(self, name: str) -> _Text:
+        texts, codes = self._body[name]
+        return _Text([unicodedata.normalize("NFC", text.strip()) for text in texts], codes)
+
+    def _bad_text(self, name: str, column: _Text, text: str, fault: str) -> FormatError:
+        row = np.argmax(column.codes == column.texts.index(text))
+        return self.error(int(row), f"{name} {fault}")
+
+    @contextmanager
+    def _open(self, skip: int = 0) -> Iterator[TextIO]:
+        try:
+            with open(self.path, encoding="utf-8-sig") as file:
+                for _ in range(skip):
+                    file.readline()
+                yield file
+        except UnicodeDecodeError:
+            raise FormatError(f"{self.path} is not UTF-8 text: save it as CSV UTF-8") from None
+
+    def _find_header(self, required: Collection[str]) -> tuple[int, str, list[str], dict[str, int]]:
+        known = {_plain(a): name for name, c in self._columns.items() for a in (name, *c.aliases)}
+        with self._open() as file:
+            lines = [file.readline(_MAX_HEADER_CHARACTERS) for _ in range(_HEADER_LINES)]
+        if not "".join(lines).strip():
+            raise FormatError(f"{self.path} is empty")
+        nearest: set[str] = set()
+        for (number, line), separator in itertools.product(enumerate(lines, 1), ",;\t|"):
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            found = [(known[key], at) for at, key in enumerate(map(_plain, cells)) if key in known]
+            places = dict(found)
+            if all(name in places for name in required):
+                for name, at in found:
+                    if places[name] != at:
+                        twins = f"{cells[at]!r} and {cells[places[name]]!r}"
+                        raise FormatError(f"{self.path}, line {number}: {twins} both mean {name}")
+                return number, separator, cells, places
+            nearest = max(nearest, places.keys() & required, key=len)
+        missing = ", ".join(name for name in required if name not in nearest)
+        raise FormatError(f"{self.path} has no column headed {missing}: it needs a header line "
+                          f"that names {', '.join(required)}")  # fmt: skip
+
+    @cached_property
+    def _body(self) -> dict[str, Any]:
+        # Where semicolons separate, "1.000" may be a thousand, which NumPy would not notice.
+        clean = None if self._separator == ";" else self._read_clean()
+        return clean or self._read_any()
+
+    def _read_clean(self) -> dict[str, Any] | None:
+        """The columns, or None if the body needs any care."""
+        kinds = ["U1"] * len(self.header)
+        seen: dict[int, dict[str, int]] = {}
+        for name, at in self.places.items():
+            kinds[at] = "f8" if self._columns[name].numeric else "i4"
+            if kinds[at] == "i4":
+                seen[at] = _numbering()
+        with self._open(self._header_line) as file, warnings.catch_warnings(action="ignore"):
+            try:
+                rows = np.loadtxt(
+                    file,
+                    np.dtype([(str(at), kind) for at, kind in enumerate(kinds)]),
+                    comments=None,
+                    delimiter=self._separator,
+                    converters={at: texts.__getitem__ for at, texts in seen.items()},
+                    quotechar='"',
+                    ndmin=1,
+                )
+            except ValueError:
+                return None
+        body: dict[str, Any] = {}
+        for name, at in self.places.items():
+            column = np.ascontiguousarray(rows[str(at)])
+            if at in seen and any(text.lstrip().startswith(('"', "# ")) for text in seen[at]):
+                return None
+            if at not in seen and not np.isfinite(column).all():
+                return None
+            body[name] = _Text(list(seen[at]), column) if at in seen else column
+        # Without numbers, nothing above would stumble on a row of bare separators.
+        return body if len(rows) and "f8" in kinds else None
+
+    def _read_any(self) -> dict[str, Any]:
+        seen = {name: _numbering() for name in self.places}
+        parts: dict[str, list[int]] = {name: [] for name in self.places}
+        rows = (cells for _, cells in self._rows())
+        while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
+            cells = list(zip(*chunk, strict=False))
+            for name, at in self.places.items():
+                parts[name].extend(map(seen[name].__getitem__, cells[at]))
+        if not all(seen.values()):
+            raise FormatError(f"{self.path} has a header but no rows")
+        body: dict[str, Any] = {
+            name: _Text(list(seen[name]), np.array(parts.pop(name), np.int32)) for name in seen
+        }
+        numeric = {name: body[name].texts for name in body if self._columns[name].numeric}
+        try:
+            values = parse_numbers(numeric, self._separator)
+        except CellError as error:
+            name, text, fault = error.args
+            raise self._bad_text(name, body[name], text, fault) from None
+        return body | {name: values[name][body[name].codes] for name in numeric}
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each data row with its line number, less empty rows, comments and repeated headers."""
+        width, needed = len(self.header), max(self.places.values()) + 1
+        with self._open(self._header_line) as file:
+            reader = csv.reader(file, delimiter=self._separator, skipinitialspace=True)
+            try:
+                for cells in reader:
+                    line = self._header_line + reader.line_num
+                    joined = "".join(cells).strip()
+                    if not joined or cells[0].startswith(("# ", "```")) or cells == self.header:
+                        continue
+                    if len(cells) != width and (
+                        len(cells) < needed or "".join(cells[width:]).strip()
+                    ):
+                        raise FormatError(
+                            f"{self.path}, line {line}: the header has {width} fields, but this "
+                            f"row has {len(cells)}: {self._separator.join(cells)!r:.80}"
+                        )
+                    yield line, cells
+            except csv.Error as error:
+                line = self._header_line + reader.line_num
+                raise FormatError(f"{self.path}, line {line}: {error}") from None
+
+
+def _numbering() -> dict[str, int]:
+    """A dictionary that gives each new key the next number, without running any Python."""
+    return defaultdict(itertools.count().__next__)
+
+
+def _plain(heading: str) -> str:
+    """A heading without its case, punctuation or a unit in brackets."""
+    return re.sub(r"\([^()%]*\)\s*$|[^\w'%]|_", "", heading.casefold().replace("’", "'"))
