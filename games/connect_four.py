@@ -36,8 +36,8 @@ class ConnectFour(Model):
         whole = isinstance(rows, int) and isinstance(columns, int)
         if not (whole and rows >= 4 and 4 <= columns <= 9 and columns * (rows + 1) <= 64):
             raise ValueError(
-                f"a Connect Four board of {rows!r} rows and {columns!r} columns is not supported: it "
-                "needs at least 4 rows, 4 to 9 columns, and columns * (rows + 1) of at most 64"
+                f"a Connect Four board of {rows!r} rows by {columns!r} columns is not supported: "
+                "it needs at least 4 rows, 4 to 9 columns, and columns * (rows + 1) of at most 64"
             )
 
     @property

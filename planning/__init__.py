@@ -3,6 +3,7 @@
 # ruff: noqa: F403, I001
 from planning import domains as domains
 from planning.budget import Progress as Progress
+from planning.check import check_model as check_model
 from planning.errors import (
     ConvergenceWarning as ConvergenceWarning,
     FormatError as FormatError,

@@ -29,6 +29,7 @@ class _Binding:
         self.view = View(model, self.attributes) if model.compilable else None
         self.stores: dict[str, Any] | None = None
         """None if the model is interpreted."""
+        self.reason: Exception | None = None
         trusted = is_library(type(model))
         playouts = Playouts(model, *((1, 2) if trusted else _FIRST_USE))
         self.zero_sum = not any(isinstance(reward, tuple) for reward in playouts.examples("reward"))
@@ -50,7 +51,7 @@ class _Binding:
         )
 
     def interpret(self, model: Model, reason: Exception) -> None:
-        self.stores = None
+        self.stores, self.reason = None, type(reason)(*reason.args)  # without its frames
         warn(
             f"{type(model).__name__} runs interpreted, about 100 times slower: {reason}",
             InterpretedWarning,

@@ -71,10 +71,8 @@ class Budget(Struct):
         self._limits = limit.given() if limit else {}
         for name in self._limits:
             if name not in ("seconds", unit, *also):
-                usable = [part for part in (unit, *also) if hasattr(Limit, part)]
-                raise ValueError(
-                    f"{algorithm} cannot be limited by {name}: use {', '.join(['seconds', *usable])}"
-                )
+                usable = ", ".join(p for p in ("seconds", unit, *also) if hasattr(Limit, p))
+                raise ValueError(f"{algorithm} cannot be limited by {name}: use {usable}")
         self.done = 0
         self.due = 1
         self.halt = np.zeros(1, np.int32)

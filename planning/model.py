@@ -15,7 +15,8 @@ PROBABILITY_TOLERANCE = 1e-5
 
 _RULES = ("actions", "terminal", "player", "step", "outcomes")
 _SHORTCUTS = (
-    "key", "random_action", "rollout", "value_range", "search_actions", "feature_changes",
+    "key", "random_action", "rollout", "value_range", "outlook", "plies_left", "search_actions",
+    "feature_changes", "default_evaluator",
 )  # fmt: skip
 _SOURCES = {
     "start": ("start", "starts", "sample_start"),
@@ -55,7 +56,8 @@ class Model:
     compilable: ClassVar[bool] = True
     """Set to False to run in the interpreter without trying to compile, and without a warning."""
     python_only: ClassVar[tuple[str, ...]] = (
-        "apply", "draw", "format", "format_action", "parse", "parse_action", "validate",
+        "apply", "default_evaluator", "draw", "format", "format_action", "parse", "parse_action",
+        "validate",
     )  # fmt: skip
     """Methods that kernels never call, so that editing them recompiles nothing."""
 

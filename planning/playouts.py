@@ -17,6 +17,10 @@ KINDS = ("state", "action", "reward", "observation")
 _PARTS = ("state", "player", "number of actions", "action", "next state", "reward", "observation")
 
 
+class RunsDiffer(NeedsInterpreter):
+    """A model compiles, but then behaves differently."""
+
+
 @dataclass
 class _Walk(Struct):
     rng: np.random.Generator
@@ -69,7 +73,7 @@ class Playouts:
                 break
 
     def _one_step(self, rules: Rules, walk: _Walk, state: Any) -> Any:
-        before, shown = _contents(state), self.model.format(state)
+        before, shown = fingerprint(state), self.model.format(state)
         try:
             _play(rules, walk, [state], 1)
         except ModelError as error:
@@ -84,7 +88,7 @@ class Playouts:
             raise
         _, _, _, action, after, reward, _ = walk.steps[walk.count - 1]
         where = f"state {shown}, action {action!r}"
-        if _contents(state) != before:
+        if fingerprint(state) != before:
             raise ModelError(f"{where}: the state was changed in place; change a copy instead")
         check_reward(self.model, reward, where)
         return after
@@ -124,8 +128,10 @@ class Playouts:
             root[0] = start
             try:
                 _play(rules, walk, root, len(expected))
+            except NeedsInterpreter as error:  # an overflow, unless the model did not compile
+                raise RunsDiffer(*error.args) if "64-bit" in str(error) else error from None
             except (ArithmeticError, LookupError, ValueError, AssertionError) as error:
-                raise NeedsInterpreter(f"only compiled code raised {error!r}") from None
+                raise RunsDiffer(f"only compiled code raised {error!r}") from None
             steps = values_in(walk.steps, 0, walk.count)
             for wanted, got in zip(expected, steps, strict=False):
                 for part, one, other in zip(_PARTS, wanted, got, strict=True):
@@ -137,7 +143,7 @@ class Playouts:
                 raise self._differs(expected[len(steps)], "only compiled code finds it terminal")
 
     def _differs(self, step: tuple[Any, ...], how: str) -> NeedsInterpreter:
-        return NeedsInterpreter(
+        return RunsDiffer(
             f"compiled and interpreted runs differ at state {self.model.format(step[0])}, "
             f"action {step[3]!r}: {how}"
         )
@@ -163,7 +169,8 @@ def check_reward(model: Model, reward: Any, where: str) -> None:
             raise ModelError(f"{where}: the reward is {reward!r}, not a finite number")
 
 
-def _contents(state: Any) -> object:
+def fingerprint(state: Any) -> object:
+    """What a state holds now, to compare with what it holds later."""
     try:
         return repr(identity(state))
     except (TypeError, AttributeError, ValueError):  # opaque: nothing to compare

@@ -25,7 +25,7 @@ class Rules(Struct):
     """What `bind` makes of a model. It is the first argument of every kernel that runs a model.
 
     States, actions and rewards come out with one type each, whatever mix of integers and floats the
-    model returns. Hooks are reached as `rules.model.hook(...)`, behind `provides(rules.model, ...)`.
+    model returns. Hooks are reached through `rules.model`, behind `provides`.
     """
 
     interpreted: Final[bool]

@@ -5,7 +5,7 @@ methods included, and the same source runs in the interpreter when a model canno
 `docs/architecture.md` explains how to write one.
 """
 
-from planning.compiler.kernel import compile_clock, kernel
+from planning.compiler.kernel import compile_clock, entry_point, kernel
 from planning.compiler.layout import Layout, identity
 from planning.compiler.marks import NeedsInterpreter, derived, fold, in_python, options, provides
 from planning.compiler.store import Packed
@@ -19,6 +19,7 @@ __all__ = [
     "View",
     "compile_clock",
     "derived",
+    "entry_point",
     "fold",
     "identity",
     "in_python",

@@ -1,8 +1,8 @@
 """Makes users' integer arithmetic behave like Python's, or say that it cannot.
 
 Compiled integers have 64 bits. In users' code an operation that overflows raises
-`NeedsInterpreter`, and the algorithm starts again in the interpreter. The exception is a result that
-only ever meets an `&` mask, as in `(stones << 8) & board`: its low bits are right regardless.
+`NeedsInterpreter`, and the algorithm starts again in the interpreter. The exception is a result
+that only ever meets an `&` mask, as in `(stones << 8) & board`: its low bits are right regardless.
 """
 
 import operator

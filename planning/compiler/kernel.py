@@ -38,13 +38,16 @@ class _Kernel:
     def __call__(self, *args: Any) -> Any:
         if args and getattr(args[0], "interpreted", False):
             return self.py_func(*args)
+        return self.entry(*args)(*args)
+
+    def entry(self, *args: Any) -> Callable[..., Any]:
         key = tuple([fingerprint(arg) for arg in args])
         entry = self._entries.get(key)
         if entry is None:
             entry = self._entries[key] = self._prepare(args)
         if isinstance(entry, str):
             raise NeedsInterpreter(entry)
-        return entry(*args)
+        return entry
 
     def _prepare(self, args: tuple[Any, ...]) -> Callable[..., Any] | str:
         """The entry point for these arguments, or the reason why there is none."""
@@ -82,3 +85,11 @@ def kernel(function: F) -> F:
     If the first argument is a model's `Rules` that must be interpreted, the source runs as it is.
     """
     return cast(F, _Kernel(function))
+
+
+def entry_point(function: F, *examples: Any) -> F:
+    """A kernel's machine code for arguments just like `examples`, to call without dispatch.
+
+    It checks nothing: a different dtype, rank or memory order is the caller's fault.
+    """
+    return cast(F, cast(_Kernel, function).entry(*examples))

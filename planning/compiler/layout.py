@@ -99,7 +99,7 @@ class Layout(NamedTuple):
             if kind == "float":
                 return struct.pack("d", float(value) + 0.0)  # adding zero turns -0.0 into 0.0
             low, high = {"bool": (0, 2), "int": (-(1 << 63), 1 << 63), "uint": (0, 1 << 64)}[kind]
-            if math.isfinite(value) and value == (whole := int(value)) and low <= whole < high:  # type: ignore[call-overload]
+            if math.isfinite(value) and value == (whole := int(value)) and low <= whole < high:  # type: ignore[arg-type]
                 return struct.pack(_CODES[kind], whole)
         raise ValueError(f"expected {self.describe()}, not {value!r}")
 
@@ -129,7 +129,7 @@ class Layout(NamedTuple):
 
 def identity(value: Any) -> Hashable:
     """A hashable stand-in that is equal for equal states, whatever they are made of."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _SIMPLE:
         return value  # type: ignore[no-any-return]
     if isinstance(value, (tuple, list)):
@@ -146,7 +146,7 @@ def identity(value: Any) -> Hashable:
         parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
         return kind.__qualname__, identity(parts)
     if isinstance(value, (enum.Enum, numbers.Number, str)):
-        return value  # type: ignore[return-value]
+        return value
     if kind.__eq__ is not object.__eq__ and kind.__hash__ is not None:
         return value  # type: ignore[no-any-return]
     return pickle.dumps(value)

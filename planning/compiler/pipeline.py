@@ -164,7 +164,7 @@ def compile_kernel(build: Build, symbol: str) -> MachineCode:
         elif not function.is_declaration and not function.name.lower().startswith("nrt_"):
             # Private symbols cannot bind to a same-named function from another process's cache.
             function.linkage = "internal"
-    constants = {}
+    constants: dict[str, list[Any]] = {}
     for variable in module.global_variables:
         environment = lookup_environment(variable.name)
         if environment is not None:

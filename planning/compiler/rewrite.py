@@ -181,9 +181,7 @@ class _Function:
                 value = getattr(statement, "value", None)
                 if isinstance(value, (ir.Global, ir.FreeVar)):
                     if isinstance(value.value, Unsupported):
-                        error = RoutineError(
-                            f"{value.name} is {value.value.description}, which compiled code cannot use"
-                        )
+                        error = RoutineError(value.value.complaint(value.name))
                         error.loc = statement.loc
                         raise error
                 elif isinstance(statement, ir.Assign) and isinstance(value, ir.Expr):

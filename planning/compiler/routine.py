@@ -40,7 +40,7 @@ class Settings(NamedTuple):
 class Routine:
     """A function whose globals and closure are frozen. `snapshot` makes and fills these."""
 
-    function: FunctionType
+    function: Any
 
     def __init__(self, original: FunctionType, trusted: bool, step: "Routine | None" = None):
         returns = original.__annotations__.get("return", "")

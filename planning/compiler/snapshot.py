@@ -34,7 +34,10 @@ class Unsupported:
     """Stands in for a value that compiled code cannot use."""
 
     def __init__(self, value: object) -> None:
-        self.description = f"a {type(value).__name__}"
+        self.kind = type(value).__name__
+
+    def complaint(self, name: str) -> str:
+        return f"{name} is a {self.kind}, which compiled code cannot use"
 
 
 class Property:
@@ -70,13 +73,13 @@ class Snapshot:
         self.value: Any = _by_digest.setdefault(self.digest, value)
 
     @classmethod
-    def of(cls, source: type | FunctionType) -> "Snapshot":
+    def of(cls, source: Any) -> "Snapshot":
         """The current snapshot of `source`, kept on it until something that it reaches changes."""
         snapshot: Snapshot | None = vars(source).get("__plyward_snapshot__")
         if snapshot is None or snapshot.source is not source or snapshot.stale():
             snapshot = cls(source)
             snapshot.source = source
-            source.__plyward_snapshot__ = snapshot  # type: ignore[union-attr]
+            source.__plyward_snapshot__ = snapshot
         return snapshot
 
     source: object = None
@@ -92,7 +95,7 @@ class Snapshot:
 
     def _members(self, cls: type, trace: list[object]) -> dict[str, Any]:
         skipped = getattr(cls, "python_only", ())
-        members = {}
+        members: dict[str, Any] = {}
         found = {name: base for base in reversed(cls.__mro__[:-1]) for name in vars(base)}
         for name, base in sorted(found.items()):
             if name in skipped:
@@ -135,10 +138,10 @@ class Snapshot:
             return value.copy()
         if isinstance(value, (ModuleType, type)):
             return self._namespace(value, trace, names, watch)
-        if isinstance(value, (BuiltinFunctionType, np.ufunc)) or _is_foreign(value):
-            if callable(value) and hasattr(value, "__name__"):
-                trace.append((getattr(value, "__module__", None), value.__name__))
-                return value
+        foreign = isinstance(value, (BuiltinFunctionType, np.ufunc)) or _is_foreign(value)
+        if foreign and callable(value) and hasattr(value, "__name__"):
+            trace.append((getattr(value, "__module__", None), value.__name__))
+            return value
         trace.append(type(value).__name__)
         return Unsupported(value)
 

@@ -10,7 +10,6 @@ import enum
 import functools
 import hashlib
 import operator
-from collections.abc import Hashable
 from types import FunctionType
 from typing import Any
 
@@ -33,7 +32,9 @@ from planning.compiler.snapshot import (
 )
 
 _NUMBERS = (types.Integer, types.Float, types.Boolean)
-_BY_TYPE_ALONE = frozenset({int, float, bool, type(None), str, np.random.Generator})
+_BY_TYPE_ALONE: frozenset[type] = frozenset(
+    {int, float, bool, type(None), str, np.random.Generator}
+)
 _LAYOUT_FLAGS = 0x1 | 0x2 | 0x100 | 0x400  # C order, Fortran order, aligned, writeable
 
 
@@ -52,7 +53,7 @@ class View:
     def __init__(self, model: object, attributes: dict[str, Any]) -> None:
         snapshot = Snapshot.of(type(model))
         fields, constants = {}, {}
-        self._sources = [(type(model), snapshot)]
+        self._sources: list[tuple[Any, Snapshot]] = [(type(model), snapshot)]
         for name, value in attributes.items():
             if isinstance(value, FunctionType) or name in _final_names(type(model)):
                 constants[name] = _constant(value)
@@ -131,7 +132,7 @@ def _constant(value: Any) -> Snapshot:
     return Snapshot.of(value) if isinstance(value, FunctionType) else Snapshot(value)
 
 
-def fingerprint(value: Any) -> Hashable:
+def fingerprint(value: Any) -> object:
     """A quick key that differs whenever `numba_type` would."""
     kind = type(value)
     if kind is np.ndarray:
@@ -139,7 +140,7 @@ def fingerprint(value: Any) -> Hashable:
     if kind in _BY_TYPE_ALONE:
         return kind
     if kind is View:
-        return value._type.name  # type: ignore[no-any-return]
+        return value._type.name
     if isinstance(value, Struct):
         final = _final_names(kind)
         return kind, *[
@@ -256,7 +257,7 @@ class _Attributes(templates.AttributeTemplate):
             )
         member = owner.members[name]
         if isinstance(member, Unsupported):
-            raise RoutineError(f"{name} is {member.description}, which compiled code cannot use")
+            raise RoutineError(member.complaint(name))
         if isinstance(member, Routine):
             return MethodType(member, owner)
         if isinstance(member, Property):

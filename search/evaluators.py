@@ -1,0 +1,197 @@
+"""Heuristic values of positions, for the player to move, on the scale of the game's rewards."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any, Final, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from planning.binding import bind, falls_back
+from planning.compiler import Struct, fold, kernel, options, provides
+from planning.errors import FormatError, MissingMethodError, ModelError
+from planning.files import StrPath, load_archive, save_archive
+from planning.model import Model, require
+from planning.rules import Rules, Store
+
+KIND, VERSION = "linear evaluator", 1
+
+
+class LinearEvaluator:
+    """Weights times a game's sparse `features`.
+
+    With `squash` the sum goes through tanh and is stretched over the game's `value_range`, so that
+    no heuristic value rivals a real win. `game` records which game the weights are for.
+
+    >>> LinearEvaluator([1.0, 3.0, 3.0, 5.0, 9.0])
+    LinearEvaluator(5 weights)
+    """
+
+    def __init__(self, weights: ArrayLike, *, squash: bool = True, game: Model | str = "") -> None:
+        self.weights: NDArray[np.float32] = np.array(weights, np.float32)
+        if self.weights.ndim != 1 or not np.isfinite(self.weights).all():
+            raise ValueError("an evaluator's weights must be a flat list of finite numbers")
+        self.squash = bool(squash)
+        self.game = game if isinstance(game, str) else describe(game)
+
+    @classmethod
+    def zeros(cls, game: Model) -> Self:
+        """An untrained evaluator, which squashes if the game has a `value_range`."""
+        squash = provides(game, "value_range")
+        return cls(np.zeros(feature_count(game)), squash=squash, game=game)
+
+    def __repr__(self) -> str:
+        return f"LinearEvaluator({len(self.weights)} weights{self.game and ' for '}{self.game})"
+
+    def value(self, game: Model, state: Any) -> float:
+        """The value of a state, for the player to move."""
+        return evaluate(game, state, self)
+
+    def save(self, path: StrPath) -> None:
+        """Write an `.npz` file."""
+        save_archive(path, KIND, VERSION, self.settings(), {"weights": self.weights}, compress=True)
+
+    def settings(self) -> dict[str, Any]:
+        """All but the weights."""
+        return {"squash": self.squash, "game": self.game}
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read what `save` wrote, or the weights in a training checkpoint."""
+        meta, arrays = load_archive(path, {KIND: VERSION})
+        try:
+            return cls(arrays["weights"], squash=meta["squash"], game=str(meta["game"]))
+        except (KeyError, ValueError) as error:
+            raise FormatError(f"{path} is damaged: {error}") from None
+
+
+Evaluator = LinearEvaluator | Callable[[Any], float]
+"""Or a plain function of the state, which is compiled along with the search."""
+
+
+def describe(game: Model) -> str:
+    """A game's name with its simple parameters."""
+    fields = dataclasses.fields(game) if dataclasses.is_dataclass(game) else ()
+    values = [(field.name, getattr(game, field.name)) for field in fields]
+    shown = [f"{name}={value!r}" for name, value in values if isinstance(value, int | float | str)]
+    return f"{type(game).__name__}({', '.join(shown)})"
+
+
+def feature_count(game: Model) -> int:
+    """How many weights a game's linear evaluator has."""
+    require(game, "features", "a linear evaluator")
+    if not provides(game, "feature_count"):
+        raise MissingMethodError(f"{type(game).__name__} has features() but no feature_count")
+    return int(game.feature_count)  # type: ignore[attr-defined]
+
+
+def value_range(game: Model) -> tuple[float, float]:
+    """The least and greatest total reward that any play can bring, from any state."""
+    low, high = getattr(game, "value_range", None) or (-math.inf, math.inf)
+    if not low < high:
+        raise ModelError(f"value_range must be (low, high) with low below high, not {low, high}")
+    return float(low), float(high)
+
+
+@dataclass
+class Linear(Struct):
+    """A `LinearEvaluator` as kernels take it."""
+
+    weights: NDArray[np.float32]
+    squash: Final[bool]
+    incremental: Final[bool]
+    """Whether a search can carry the weighted sum from move to move."""
+    middle: float
+    radius: float
+
+    def value(self, rules: Rules, state: Any) -> float:
+        return self.from_sum(self.sum(rules, state))
+
+    def sum(self, rules: Rules, state: Any) -> float:
+        return fold(_add_term, rules.model.features(state), (self, 0.0))[1]
+
+    def sum_after(self, rules: Rules, total: float, state: Any, action: Any) -> float:
+        """The sum after an action, still from the side of the player who took it."""
+        return fold(_add_term, rules.model.feature_changes(state, action), (self, total))[1]
+
+    def from_sum(self, total: float) -> float:
+        if self.squash:
+            return self.middle + self.radius * (
+                1.0 - 2.0 / (math.exp(min(2.0 * total, 700.0)) + 1.0)
+            )
+        return total
+
+    def slope(self, value: float) -> float:
+        """The derivative of a value by its weighted sum."""
+        if self.squash:
+            return self.radius * (1.0 - ((value - self.middle) / self.radius) ** 2)
+        return 1.0
+
+    @options(inline=True)
+    def checked(self, index: int) -> int:
+        if not 0 <= index < len(self.weights):
+            raise ModelError("features() gave an index outside 0 to feature_count - 1")
+        return index
+
+
+@options(inline=True)
+def _add_term(partial: tuple[Linear, float], feature: tuple[int, float]) -> tuple[Linear, float]:
+    linear, total = partial
+    return linear, total + float(linear.weights[linear.checked(feature[0])]) * feature[1]
+
+
+@dataclass
+class Heuristic(Struct):
+    """A user's function, or else the game's `evaluate`, or else zero."""
+
+    function: Callable[[Any], float] | None
+    incremental: Final[bool] = False
+
+    def value(self, rules: Rules, state: Any) -> float:
+        if self.function is not None:
+            return float(self.function(state))
+        if provides(rules.model, "evaluate"):
+            return float(rules.model.evaluate(state))
+        return 0.0
+
+
+Compiled = Linear | Heuristic
+
+
+def compile_evaluator(game: Model, evaluator: Evaluator | None) -> Compiled:
+    """A struct with `value(rules, state)`. None stands for the game's own evaluator."""
+    if evaluator is None and provides(game, "default_evaluator") and not provides(game, "evaluate"):
+        evaluator = game.default_evaluator()  # type: ignore[attr-defined]
+    if isinstance(evaluator, LinearEvaluator):
+        return _compile_linear(game, evaluator)
+    if evaluator is None or isinstance(evaluator, FunctionType):
+        return Heuristic(evaluator)
+    if not callable(evaluator):
+        raise TypeError(f"an evaluator is a LinearEvaluator or a function, not {evaluator!r:.80}")
+    return Heuristic(lambda state: evaluator(state))
+
+
+def _compile_linear(game: Model, evaluator: LinearEvaluator) -> Linear:
+    if evaluator.game and evaluator.game != describe(game):
+        raise ValueError(f"these weights are for {evaluator.game}, not {describe(game)}")
+    weights = np.ascontiguousarray(evaluator.weights, np.float32)
+    if weights.shape != (feature_count(game),):
+        raise ValueError(f"{describe(game)} has {feature_count(game)} features, not {weights.size}")
+    low, high = value_range(game) if provides(game, "value_range") else (-1.0, 1.0)
+    incremental = provides(game, "feature_changes")
+    return Linear(weights, evaluator.squash, incremental, (low + high) / 2, (high - low) / 2)
+
+
+@falls_back
+def evaluate(game: Model, state: Any, evaluator: Evaluator | None = None) -> float:
+    """A state's heuristic value for the player to move, by default the game's own."""
+    rules = bind(game)
+    return _evaluate(rules, compile_evaluator(game, evaluator), rules.check_state(state))
+
+
+@kernel
+def _evaluate(rules: Rules, evaluator: Compiled, root: Store) -> float:
+    return evaluator.value(rules, root[0])
