@@ -1,3 +1,5 @@
-"""Exact solution of MDPs and turn-based games: dynamic programming and linear programs."""
+"""Exact solving of tables: dynamic programming and linear programs."""
 
-__all__: list[str] = []
+from planning.mdp import MDP
+
+__all__ = ["MDP"]

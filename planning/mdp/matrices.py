@@ -1,0 +1,208 @@
+"""Turns the matrices that other libraries use into state-action rows."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planning.errors import ModelError
+from planning.mdp.labels import Labels
+from planning.mdp.rows import Floats, Rows, as_floats, as_indices
+
+
+class Transitions(NamedTuple):
+    """A CSR matrix with a row for each state-action pair, and the layout it came in."""
+
+    matrix: Any
+    layout: str | None
+
+
+def is_sparse(matrix: Any) -> bool:
+    """Whether this is a SciPy sparse matrix or array, found without importing SciPy."""
+    return hasattr(matrix, "tocsr")
+
+
+def _is_sparse_list(given: Any) -> bool:
+    listed = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype(object)
+    return listed and getattr(given, "ndim", 1) == 1 and any(map(is_sparse, given))
+
+
+def stack(name: str, given: Any, layout: str | None) -> Transitions:
+    """Any accepted form of P, or of rewards by transition, with row `s * A + a`."""
+    if is_sparse(given) and given.ndim == 2 and layout != "ASS":
+        return Transitions(given if given.format == "csr" else given.tocsr(), layout)
+    from scipy import sparse
+
+    if _is_sparse_list(given):
+        shapes = {np.shape(matrix) for matrix in given}
+        if len(shapes) > 1 or len(next(iter(shapes))) != 2:
+            raise ModelError(f"the matrices in {name} must have one shape, not {sorted(shapes)}")
+        shape = (len(given), *shapes.pop())
+        layout = _layout(name, shape, layout or "ASS")
+        matrix = sparse.vstack([sparse.csr_array(part) for part in given], format="csr")
+    else:
+        if getattr(given, "dtype", None) == np.dtype(object):
+            given = given.tolist()
+        array = given if is_sparse(given) else as_floats(name, given)
+        shape = array.shape
+        if len(shape) not in (2, 3) or 0 in shape:
+            raise ModelError(f"{name} must be (S*A, S), (S, A, S) or (A, S, S), not {shape}")
+        layout = _layout(name, shape, layout) if len(shape) == 3 else layout
+        array = array.reshape((-1, shape[-1]))
+        matrix = array.tocsr() if is_sparse(array) else _compress(array)
+    if layout == "ASS" and matrix.shape[0] % shape[-1] == 0:
+        matrix = matrix[np.arange(matrix.shape[0]).reshape(-1, shape[-1]).T.ravel()]
+    return Transitions(matrix, layout)
+
+
+def _compress(dense: Floats) -> Any:
+    """As `csr_array(dense)`, which goes by way of coordinates and is ten times slower."""
+    from scipy import sparse
+
+    kept = dense != 0
+    columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
+    if kept.all():
+        first, parts = np.arange(len(dense) + 1) * dense.shape[1], (dense.ravel(), columns.ravel())
+    else:
+        first, parts = np.append(0, kept.sum(axis=1).cumsum()), (dense[kept], columns[kept])
+    return sparse.csr_array((*parts, as_indices("P", first)), shape=dense.shape)
+
+
+def _layout(name: str, shape: tuple[int, ...], layout: str | None) -> str:
+    fits = [form for form, axis in (("SAS", 0), ("ASS", 1)) if shape[axis] == shape[2]]
+    if layout is None and len(fits) == 2 and shape[2] > 1:
+        raise ModelError(
+            f"{name} has shape {shape}, which could be (S, A, S) or (A, S, S): "
+            "say which with layout='SAS' or layout='ASS'"
+        )
+    if not fits or layout not in (None, *fits):
+        wanted = f"({', '.join(layout)})" if layout else "(S, A, S) or (A, S, S)"
+        raise ModelError(f"{name} has shape {shape}, which is not {wanted}")
+    return layout or fits[0]
+
+
+def parse_layout(layout: str | None) -> str | None:
+    """'SAS' or 'ASS', however it was punctuated."""
+    if layout is None:
+        return None
+    letters = "".join(filter(str.isalpha, str(layout))).upper()
+    if letters not in ("SAS", "ASS"):
+        raise ModelError(f"layout must be 'SAS' or 'ASS', not {layout!r}")
+    return letters
+
+
+class Pairs:
+    """Which state and action each row of P belongs to."""
+
+    def __init__(self, shape: tuple[int, int], s_indices: Any, a_indices: Any, actions: Any):
+        self.count, self.states = shape
+        self.listed = s_indices is not None or a_indices is not None
+        if not self.listed:
+            if 0 in shape or self.count % self.states:
+                raise ModelError(
+                    f"P has shape {shape}, which is not (S*A, S): for other rows, give s_indices= "
+                    "and a_indices="
+                )
+            self.actions = self.count // self.states
+            self.action = np.empty(self.count, np.int32)
+            self.action.reshape(self.states, -1)[:] = np.arange(self.actions, dtype=np.int32)
+            return
+        self.state = as_indices("s_indices", s_indices)
+        self.action = as_indices("a_indices", a_indices)
+        self.actions = int(self.action.max(initial=0)) + 1 if actions is None else len(actions)
+        for name, given, count in ("s", self.state, self.states), ("a", self.action, self.actions):
+            if len(given) != self.count:
+                raise ModelError(f"P has {self.count} rows, but {name}_indices has {len(given)}")
+            if given.min(initial=0) < 0 or given.max(initial=0) >= count:
+                raise ModelError(f"{name}_indices must lie in 0 to {count - 1}")
+
+    @functools.cached_property
+    def state(self) -> NDArray[np.int32]:
+        return np.repeat(np.arange(self.states, dtype=np.int32), self.actions)
+
+    def by_row(self, name: str, table: NDArray[Any]) -> NDArray[Any]:
+        """One value for each row, from one for each row, pair or state, or one for all."""
+        if table.shape == (self.count,):
+            return table
+        if table.shape == (self.states, self.actions):
+            return table[self.state, self.action] if self.listed else table.ravel()
+        if table.shape == (self.states,):
+            return table[self.state]
+        if table.shape == ():
+            return np.full(self.count, table)
+        raise ModelError(
+            f"{name} has shape {table.shape}, but with {self.states} states and {self.actions} "
+            f"actions it must be ({self.states}, {self.actions}), ({self.states},), "
+            f"({self.count},){' or shaped like P' * (name == 'R')}"
+        )
+
+
+def to_rows(
+    transitions: Transitions, R: Any, pairs: Pairs, allowed: Any, ends: list[int], states: Labels
+) -> Rows:
+    """Unchecked rows, in order of state, without those of barred actions and terminal states."""
+    matrix = transitions.matrix
+    reward, by_transition = _rewards(transitions, R, pairs)
+    action, kept = pairs.action, None
+    if allowed is not None or ends or (pairs.count and not reward.min() > -np.inf):
+        kept = _open_rows(reward, pairs, allowed, ends, states)
+    if pairs.listed and (pairs.state[1:] < pairs.state[:-1]).any():
+        kept = np.arange(pairs.count) if kept is None else kept
+        kept = kept[np.argsort(pairs.state[kept], kind="stable")]
+    if kept is not None:
+        matrix, reward, action = matrix[kept], reward[kept], action[kept]
+        by_transition = None if by_transition is None else by_transition[kept]
+    if kept is None and not pairs.listed:
+        first_row = np.arange(0, pairs.count + 1, pairs.actions, dtype=np.int32)
+    else:
+        state = pairs.state if kept is None else pairs.state[kept]
+        first_row = np.searchsorted(state, np.arange(pairs.states + 1, dtype=np.int32))
+    entries = matrix.indptr[-1]
+    transition_reward = np.empty(0)
+    if by_transition is not None and entries:
+        row = np.repeat(np.arange(len(action)), np.diff(matrix.indptr))
+        transition_reward = as_floats("R", by_transition[row, matrix.indices[:entries]]).ravel()
+    return Rows(
+        as_indices("P", first_row),
+        action,
+        as_indices("P", matrix.indptr),
+        as_indices("P", matrix.indices[:entries]),
+        as_floats("P", matrix.data[:entries]),
+        reward,
+        transition_reward,
+    )
+
+
+def _rewards(transitions: Transitions, R: Any, pairs: Pairs) -> tuple[Floats, Any]:
+    """Rewards by row, or else zeros and a matrix of rewards by transition."""
+    shape = transitions.matrix.shape
+    if is_sparse(R) and R.ndim < 3 and R.shape != shape:
+        R = R.toarray()
+    if not is_sparse(R) and not _is_sparse_list(R):
+        R = as_floats("R", R)
+        if R.ndim < 3 and (R.shape != shape or R.shape == (pairs.states, pairs.actions)):
+            return pairs.by_row("R", R), None
+    matrix = stack("R", R, transitions.layout).matrix
+    if matrix.shape != shape:
+        raise ModelError(f"rewards by transition must be shaped like P: {matrix.shape}, {shape}")
+    return np.zeros(pairs.count), matrix
+
+
+def _open_rows(
+    reward: Floats, pairs: Pairs, allowed: Any, ends: list[int], states: Labels
+) -> NDArray[np.intp]:
+    offered = ~np.isin(pairs.state, ends)
+    if allowed is not None:
+        mask = as_floats("allowed", allowed)
+        if not np.isin(mask, (0, 1)).all():
+            raise ModelError("allowed must hold True or False for each state and action")
+        offered &= pairs.by_row("allowed", mask) != 0
+    kept = offered & (reward != -np.inf)
+    stuck = np.setdiff1d(pairs.state[offered & ~kept], pairs.state[kept])
+    if len(stuck):
+        raise ModelError(
+            f"{states.describe(stuck[0])}: every action has reward -inf, which bars it; "
+            "if the episode ends there, list the state in terminal="
+        )
+    return np.flatnonzero(kept)
