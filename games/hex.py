@@ -7,7 +7,7 @@ running into the next row.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple
+from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Hex(Model):
     bottom: Final[Cells] = field(init=False, repr=False)
     left: Final[Cells] = field(init=False, repr=False)
     right: Final[Cells] = field(init=False, repr=False)
+    value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def __post_init__(self) -> None:
         size = self.size
@@ -83,6 +84,9 @@ class Hex(Model):
         for word in range((self.size * (self.size + 1) + 63) // 64):
             key = mix(mix(key ^ state.mine[word]) ^ state.theirs[word])
         return key
+
+    def plies_left(self, state: Position) -> int:
+        return _count(self._empty(state))
 
     def random_action(self, state: Position, rng: np.random.Generator) -> int:
         return self._cell(_random_bit(self._empty(state), rng))

@@ -7,7 +7,7 @@ pit, from 0; the notation counts from 1.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Final, NamedTuple
+from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Kalah(Model):
 
     pits: Final[int] = 6
     seeds: Final[int] = 4
+    value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def __post_init__(self) -> None:
         pits, seeds = self.pits, self.seeds
@@ -99,6 +100,11 @@ class Kalah(Model):
 
     def key(self, state: Position) -> int:
         return mix(state.mine) ^ wrap(state.theirs << 1 | state.turn)
+
+    def priority(self, state: Position, action: int) -> int:
+        """Extra turns first, and those from the store outwards, so that none spoils another."""
+        last = (action + _seeds(state.mine, action)) % (2 * self.pits + 1)
+        return action + 1 if last == self.pits else 0
 
     def random_action(self, state: Position, rng: np.random.Generator) -> int:
         ones = _ones(self.pits)

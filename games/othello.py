@@ -6,7 +6,7 @@ Boards are signed 64-bit integers, with a1 as bit 0 and b1 as bit 1. An action i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -55,12 +55,13 @@ def flipped(mine: int, theirs: int, cell: int) -> int:
 
 def _runs(origins: int, discs: int, shift: int) -> tuple[int, int]:
     """The unbroken runs of `discs` that start beside `origins`, up the board and down it."""
-    up, down = discs & origins << shift, discs & shift_right(origins, shift)
-    up, down = up | discs & up << shift, down | discs & shift_right(down, shift)
-    above = discs & discs << shift
+    up, down = discs & wrap(origins << shift), discs & shift_right(origins, shift)
+    up, down = up | discs & wrap(up << shift), down | discs & shift_right(down, shift)
+    above = discs & wrap(discs << shift)
     beneath = shift_right(above, shift)
     for _ in range(2):  # two cells at a time, to the longest run of six
-        up, down = up | above & up << 2 * shift, down | beneath & shift_right(down, 2 * shift)
+        up |= above & wrap(up << 2 * shift)
+        down |= beneath & shift_right(down, 2 * shift)
     return up, down
 
 
@@ -71,12 +72,15 @@ def _ends(mine: int, theirs: int, shift: int) -> int:
 
 def _enclosed(disc: int, mine: int, theirs: int, shift: int) -> int:
     up, down = _runs(disc, theirs, shift)
-    return up & -int(mine & up << shift != 0) | down & -int(mine & shift_right(down, shift) != 0)
+    up &= -int(mine & wrap(up << shift) != 0)
+    return up | down & -int(mine & shift_right(down, shift) != 0)
 
 
 @dataclass(frozen=True)
 class Othello(Model):
     """Whoever has more discs when neither player can move wins 1."""
+
+    value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def start(self) -> Position:
         return position(1 << 28 | 1 << 35, 1 << 27 | 1 << 36, 0)
@@ -106,6 +110,9 @@ class Othello(Model):
 
     def key(self, state: Position) -> int:
         return wrap(mix(state.mine) + state.turn) ^ mix(mix(state.theirs))
+
+    def plies_left(self, state: Position) -> int:
+        return 2 * popcount(~(state.mine | state.theirs))  # a pass may come before every disc
 
     def random_action(self, state: Position, rng: np.random.Generator) -> int:
         moves = state.moves

@@ -7,7 +7,7 @@ ends the turn with nothing. The action is `ROLL` or `HOLD`.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Final, NamedTuple
+from typing import Any, ClassVar, Final, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Pig(Model):
     players: Final[int] = 2  # type: ignore[misc]
     prize: Final[tuple[float, ...]] = field(init=False, repr=False)
     """What each player gets when the first one wins."""
+    value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def __post_init__(self) -> None:
         for name, least, most in (("target", 1, MAX_TARGET), ("players", 2, MAX_PLAYERS)):

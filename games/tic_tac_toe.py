@@ -5,7 +5,7 @@ An action is a cell, from 0 along the rows from the top; the notation counts fro
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Position(NamedTuple):
 class TicTacToe(Model):
     """Three in a line wins 1."""
 
+    value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+
     def start(self) -> Position:
         return Position(0, 0, False)
 
@@ -54,6 +56,9 @@ class TicTacToe(Model):
 
     def key(self, state: Position) -> int:
         return state.mine << 9 | state.theirs
+
+    def plies_left(self, state: Position) -> int:
+        return 9 - popcount(state.mine | state.theirs)
 
     def random_action(self, state: Position, rng: np.random.Generator) -> int:
         empty = _BOARD ^ state.mine ^ state.theirs
