@@ -6,12 +6,12 @@ into the next column. An action is a column, from 0; the notation counts from 1.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Final, NamedTuple
+from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
 from planning import Model
-from planning.compiler.primitives import popcount
+from planning.compiler.primitives import lowest_bit, popcount
 from planning.randomness import below
 
 
@@ -30,6 +30,8 @@ class ConnectFour(Model):
 
     rows: Final[int] = 6
     columns: Final[int] = 7
+
+    value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def __post_init__(self) -> None:
         rows, columns = self.rows, self.columns
@@ -81,6 +83,71 @@ class ConnectFour(Model):
             column = below(rng, self.columns)
             if not self._full(state, column):
                 return column
+
+    def plies_left(self, state: Position) -> int:
+        return self.rows * self.columns - popcount(state.both)
+
+    def search_actions(self, state: Position) -> Iterator[int]:
+        """A win if there is one; otherwise the moves that do not lose at once, if there are any."""
+        playable = self._playable(state)
+        cells = playable & self._winning_cells(state.mine, state.both)
+        if cells == 0:
+            cells = self._safe_cells(state)
+        if cells == 0:
+            cells = playable & self._winning_cells(state.mine ^ state.both, state.both) or playable
+            cells &= -cells
+        while cells:
+            yield lowest_bit(cells) // (self.rows + 1)
+            cells &= cells - 1
+
+    def priority(self, state: Position, action: int) -> int:
+        """Moves that leave more threats first, then central ones."""
+        cell = self._playable(state) & ((1 << self.rows) - 1) << action * (self.rows + 1)
+        threats = popcount(self._winning_cells(state.mine | cell, state.both | cell))
+        return 32 * threats + 20 - abs(4 * action - 2 * self.columns + 3)
+
+    def outlook(self, state: Position) -> tuple[float, float, int, int]:
+        if self._playable(state) & self._winning_cells(state.mine, state.both):
+            return 1.0, 1.0, 2, 1
+        if self._safe_cells(state) == 0 and self.plies_left(state) > 1:
+            return -1.0, -1.0, 2, 1
+        left = self.plies_left(state)
+        return -1.0 if left >= 4 else 0.0, self._best_hope(state) if left >= 3 else 0.0, 4, 3
+
+    def _best_hope(self, state: Position) -> float:
+        """The most that the mover can get if the opponent always answers in the same column.
+
+        That needs an even number of empty cells in every column, and gives the opponent every
+        second one of them (the rule that Allis calls Claimeven).
+        """
+        lower_cells = self.bottom * (0x5555_5555_5555_5555 >> self.rows % 2 & (1 << self.rows) - 1)
+        if self._playable(state) & ~lower_cells:
+            return 1.0
+        mine = state.mine | lower_cells & ~state.both
+        if self._has_line(mine):
+            return 1.0
+        return -1.0 if self._has_line(self.board ^ mine) else 0.0
+
+    def _playable(self, state: Position) -> int:
+        return state.both + self.bottom & self.board
+
+    def _safe_cells(self, state: Position) -> int:
+        """Where the mover can play without the opponent winning next."""
+        playable = self._playable(state)
+        threats = self._winning_cells(state.mine ^ state.both, state.both)
+        forced = playable & threats
+        if forced & forced - 1:
+            return 0
+        return (forced or playable) & ~(threats >> 1)
+
+    def _winning_cells(self, stones: int, both: int) -> int:
+        """The empty cells that would give `stones` a line."""
+        cells = stones << 1 & stones << 2 & stones << 3
+        for shift in (self.rows, self.rows + 1, self.rows + 2):
+            before, after = stones << shift, stones >> shift
+            cells |= before & stones << 2 * shift & (stones << 3 * shift | after)
+            cells |= after & stones >> 2 * shift & (stones >> 3 * shift | before)
+        return cells & (self.board ^ both)
 
     def _full(self, state: Position, column: int) -> bool:
         return state.both >> column * (self.rows + 1) + self.rows - 1 & 1 == 1

@@ -5,17 +5,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, Final, Self
+from typing import Any, Final, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from planning.binding import bind, falls_back
-from planning.compiler import Struct, fold, kernel, options, provides
-from planning.errors import FormatError, MissingMethodError, ModelError
+from planning.compiler import NeedsInterpreter, Struct, fold, kernel, options, provides
+from planning.errors import FormatError, InterpretedWarning, MissingMethodError, ModelError, warn
 from planning.files import StrPath, load_archive, save_archive
-from planning.model import Model, require
+from planning.model import Model, is_deterministic, require
 from planning.rules import Rules, Store
+
+T = TypeVar("T")
 
 KIND, VERSION = "linear evaluator", 1
 
@@ -74,7 +76,7 @@ Evaluator = LinearEvaluator | Callable[[Any], float]
 
 def describe(game: Model) -> str:
     """A game's name with its simple parameters."""
-    fields = dataclasses.fields(game) if dataclasses.is_dataclass(game) else ()
+    fields: Any = dataclasses.fields(game) if dataclasses.is_dataclass(game) else ()
     values = [(field.name, getattr(game, field.name)) for field in fields]
     shown = [f"{name}={value!r}" for name, value in values if isinstance(value, int | float | str)]
     return f"{type(game).__name__}({', '.join(shown)})"
@@ -181,15 +183,32 @@ def _compile_linear(game: Model, evaluator: LinearEvaluator) -> Linear:
     if weights.shape != (feature_count(game),):
         raise ValueError(f"{describe(game)} has {feature_count(game)} features, not {weights.size}")
     low, high = value_range(game) if provides(game, "value_range") else (-1.0, 1.0)
-    incremental = provides(game, "feature_changes")
+    incremental = provides(game, "feature_changes") and is_deterministic(game)
     return Linear(weights, evaluator.squash, incremental, (low + high) / 2, (high - low) / 2)
 
 
 @falls_back
 def evaluate(game: Model, state: Any, evaluator: Evaluator | None = None) -> float:
     """A state's heuristic value for the player to move, by default the game's own."""
-    rules = bind(game)
-    return _evaluate(rules, compile_evaluator(game, evaluator), rules.check_state(state))
+    return with_evaluator(
+        game,
+        evaluator,
+        lambda rules, compiled: _evaluate(rules, compiled, rules.check_state(state)),
+    )
+
+
+def with_evaluator(
+    game: Model, evaluator: Evaluator | None, run: Callable[[Rules, Compiled], T]
+) -> T:
+    """Call `run`, interpreted if the evaluator cannot be compiled. The game is not to blame."""
+    rules, compiled = bind(game), compile_evaluator(game, evaluator)
+    if isinstance(compiled, Linear) or compiled.function is None or rules.interpreted:
+        return run(rules, compiled)
+    try:
+        return run(rules, compiled)
+    except NeedsInterpreter as reason:
+        warn(f"with this evaluator, the search runs interpreted: {reason}", InterpretedWarning)
+    return run(bind(game, interpreted=True), compiled)
 
 
 @kernel

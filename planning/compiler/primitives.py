@@ -4,6 +4,7 @@ Bitboards are signed 64-bit integers in both. Where a result can pass bit 62, `w
 it with `shift_right`, and the two agree bit for bit.
 """
 
+import struct
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -70,6 +71,25 @@ def highest_bit(x: int) -> int:
 def swap_bytes(x: int) -> int:
     """The eight bytes in reverse order."""
     return int.from_bytes((int(x) & _MASK).to_bytes(8, "little"), "big", signed=True)
+
+
+def _recast(source: Any, target: Any) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(target))
+
+    return intrinsic(lambda typing, x: (target(source), lower))
+
+
+@compiles_as(_recast(types.float64, types.int64))
+def float_bits(x: float) -> int:
+    """The bits of a float. Non-negative floats keep their order."""
+    return int(struct.unpack("q", struct.pack("d", x))[0])
+
+
+@compiles_as(_recast(types.int64, types.float64))
+def bits_float(x: int) -> float:
+    """The float with these bits."""
+    return float(struct.unpack("d", struct.pack("q", x))[0])
 
 
 def emit_mix(builder: Any, x: Any) -> Any:

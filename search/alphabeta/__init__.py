@@ -1,3 +1,6 @@
 """Minimax search."""
 
-__all__: list[str] = []
+from search.alphabeta.minimax import Line, MinimaxResult, minimax
+from search.alphabeta.table import TranspositionTable
+
+__all__ = ["Line", "MinimaxResult", "TranspositionTable", "minimax"]

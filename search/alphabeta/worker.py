@@ -1,0 +1,101 @@
+"""All that one thread of a minimax search works with."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planning.budget import Budget
+from planning.compiler import Struct, provides
+from planning.rules import MAX_OUTCOMES, Rules, Store
+from search.alphabeta.lines import Lines
+from search.alphabeta.ordering import Ordering
+from search.alphabeta.scores import MAX_PLY
+from search.alphabeta.table import Table
+from search.evaluators import Compiled, value_range
+
+GUESSED = 1
+"""A score rests on a heuristic value or on unsound pruning."""
+REPEATED = 2
+"""A score rests on a repetition, and so on the way that its position was reached."""
+
+
+class Path(NamedTuple):
+    """How a position was reached. Amounts are from the side of the player to move there."""
+
+    gained: float
+    """Discounted reward since the root. Scores include it, so windows need no adjusting."""
+    weight: float
+    """The discount so far."""
+    carried: float
+    """An incremental evaluator's sum."""
+    ply: int
+    actions_at: int
+    outcomes_at: int
+    """Where the stacks are free."""
+
+
+@dataclass
+class Log(Struct):
+    """The bounds that a search proved at its inner positions, for an evaluator to learn from."""
+
+    states: Store
+    values: NDArray[np.float64]
+    bounds: NDArray[np.int64]
+    count: int = 0
+
+    def add(self, state: Any, value: float, bound: int) -> None:
+        if self.count < len(self.values):
+            self.states[self.count] = state
+            self.values[self.count], self.bounds[self.count] = value, bound
+            self.count += 1
+
+
+class Worker(Struct):
+    """One thread's search. Threads share the table's words and `busy`."""
+
+    by_depth: Final[bool]
+    """Whether a state at another remaining depth is another problem, with its own table entry."""
+    bounded: Final[bool]
+
+    def __init__(
+        self,
+        rules: Rules,
+        evaluator: Compiled,
+        table: Table,
+        budget: Budget,
+        lines: int = 1,
+        history: Store = None,
+    ) -> None:
+        game = rules.source
+        self.evaluator, self.table, self.budget = evaluator, table, budget
+        self.order, self.lines = Ordering.new(rules), Lines.new(rules, lines)
+        self.outcomes = None if rules.deterministic else rules.new_outcomes(MAX_OUTCOMES)
+        self.discount = float(game.discount)
+        self.by_depth = rules.players == 1 or not rules.deterministic or self.discount < 1
+        self.low, self.high = value_range(game)
+        self.bounded = math.isfinite(self.high - self.low)
+        self.log: Log | None = None
+        self.busy: NDArray[np.int64] | None = None
+        """The moves that some thread is searching now, by hash."""
+        self.trail: NDArray[np.int64] | None = None
+        """The keys of earlier positions that would draw if met again, then those of this line."""
+        self.history = history
+        if provides(game, "repetition_limit"):
+            self.trail = np.zeros(len(history or ()) + MAX_PLY + 1, np.int64)
+        self.trail_start = 0
+        self.selective = False
+        """Whether the game's unsound pruning is on."""
+        self.checking = False
+        """Whether it was turned off to check a forced end."""
+        self.solving = False
+        self.taint = 0
+        """`GUESSED` and `REPEATED`, for the score that was returned last."""
+        self.aborted = False
+        self.root_hint = -1
+        self.excluded = 0
+        """How many lines the root has found already; their first actions are left out."""
+        self.depth = 0
+        """The deepest iteration that is complete."""
