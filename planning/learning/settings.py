@@ -1,0 +1,27 @@
+"""Checks on the numbers that learners and their domains are given."""
+
+import math
+import numbers
+from typing import Any
+
+
+def real(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
+) -> float:
+    """`value` as a finite float from `low` to `high`. With `above`, `low` itself is refused."""
+    usable = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (usable and math.isfinite(value) and low <= value <= high) or (above and value == low):
+        floor = f"{'above' if above else 'at least'} {low:g}" * (low > -math.inf)
+        span = " and ".join(filter(None, [floor, f"at most {high:g}" * (high < math.inf)]))
+        raise ValueError(f"{name} must be a {f'number {span}' if span else 'finite number'}, "
+                         f"not {value!r:.80}")  # fmt: skip
+    return float(value)
+
+
+def whole(name: str, value: Any, low: int, high: int = 1 << 62) -> int:
+    """`value` as an integer from `low` to `high`."""
+    usable = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (usable and low <= value <= high):
+        span = f"from {low:,} to {high:,}" if high < 1 << 62 else f"of at least {low}"
+        raise ValueError(f"{name} must be a whole number {span}, not {value!r:.80}")
+    return int(value)
