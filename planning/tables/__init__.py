@@ -1,3 +1,5 @@
 """Ways into and out of an MDP's table: walking a model, files and other libraries."""
 
-__all__: list[str] = []
+from planning.tables.reachable import tabulate
+
+__all__ = ["tabulate"]
