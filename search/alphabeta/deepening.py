@@ -1,4 +1,4 @@
-"""The two schedules of root searches: ever deeper, or straight to the end of a finite game."""
+"""Iterative deepening: one root search after another, until the value is proven."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ from planning.compiler import provides
 from planning.rules import Rules
 from search.alphabeta import pruning
 from search.alphabeta.node import visit
-from search.alphabeta.scores import INFINITE, ceiling, distance, encode, ending
-from search.alphabeta.table import HINT
-from search.alphabeta.worker import GUESSED, Path, Worker
+from search.alphabeta.path import Path
+from search.alphabeta.scores import INFINITE, distance, encode
+from search.alphabeta.solving import solve
+from search.alphabeta.worker import GUESSED, Worker
 
 
 def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
@@ -25,7 +26,7 @@ def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
         for number in range(lines.count):
             worker.excluded = number
             previous = lines.finished(number)
-            worker.root_hint = _hint(worker, previous) if lines.lengths[previous] else -1
+            worker.root_hint = worker.hint(previous) if lines.lengths[previous] else -1
             score = _search_root(rules, worker, state, depth)
             if worker.aborted:
                 # The best action so far came first, so one that has replaced it is better.
@@ -71,64 +72,15 @@ def _is_proven(worker: Worker, score: int, taint: int) -> bool:
     return taint & GUESSED == 0 or (_is_decisive(worker, score) and not worker.selective)
 
 
-def _hint(worker: Worker, row: int) -> int:
-    return worker.order.tag(worker.lines.first(row)) & HINT
-
-
 def _search_root(rules: Rules, worker: Worker, state: Any, depth: int) -> int:
     carried = 0.0
     if worker.evaluator.incremental:
         carried = worker.evaluator.sum(rules, state)  # type: ignore[union-attr]
     path = Path(0.0, 1.0, carried, 0, 0, 0)
-    lower, upper, taint = -INFINITE + 1, INFINITE - 1, 0
-    if worker.solving and worker.lines.count == 1:
-        lower, upper = pruning.score_bounds(rules, worker, state, path)
-    while True:
-        probe = _next_probe(worker, lower, upper, depth) if worker.solving else INFINITE
-        last = probe == INFINITE
-        alpha, beta = (
-            (max(lower - 1, -INFINITE), min(upper + 1, INFINITE)) if last else (probe - 1, probe)
-        )
-        worker.lines.clear(0)
-        score = visit(rules, worker, state, path, alpha, beta, depth, last)
-        taint = worker.taint = taint | worker.taint
-        if worker.aborted or (last and alpha < score < beta):
-            return score
-        if last:  # the probes disagreed, which ties between ends of different lengths can cause
-            lower, upper, worker.solving = -INFINITE + 1, INFINITE - 1, False
-        elif score >= beta:
-            lower, worker.root_hint = score, _hint(worker, 0)
-        else:
-            upper = score
-
-
-def _next_probe(worker: Worker, lower: int, upper: int, plies: int) -> int:
-    """The score to test next, or `INFINITE` once one search between the bounds should finish.
-
-    Wins and losses are ranked by speed and bisected. Early probes lean to the quick ends, which
-    are cheap to test, as in Pons's Connect Four solver.
-    """
-    if not worker.bounded or not worker.low < 0 < worker.high:
-        return INFINITE
-    least, most = _rank(worker, lower, plies), _rank(worker, upper, plies)
-    if least >= most:
-        return INFINITE
-    middle = (least + most) // 2
-    if middle <= 0 and -(-least // 2) < middle:
-        middle = -(-least // 2)
-    elif middle >= 0 and most // 2 > middle:
-        middle = most // 2
-    if middle >= 0:
-        return ceiling(worker.high, plies - middle)
-    return ending(worker.low, plies + 1 + middle) + 1
-
-
-def _rank(worker: Worker, score: int, plies: int) -> int:
-    """`plies` for a win at once and 1 for the slowest, the reverse for losses, otherwise 0."""
-    if abs(score) >= INFINITE - 1:
-        return plies if score > 0 else -plies
-    speed = max(plies + 1 - distance(score), 0) if distance(score) else 0
-    return speed if score > encode(worker.high) else -speed if score < encode(worker.low) else 0
+    worker.lines.clear(0)
+    if worker.solving:
+        return solve(rules, worker, state, path, depth)
+    return visit(rules, worker, state, path, -INFINITE, INFINITE, depth, True)
 
 
 def _note_history(rules: Rules, worker: Worker) -> None:

@@ -14,6 +14,7 @@ from planning.model import PROBABILITY_TOLERANCE
 from planning.rules import Rules, append
 from search.alphabeta import pruning
 from search.alphabeta.ordering import DEFERRED
+from search.alphabeta.path import Path, advance, gained_after
 from search.alphabeta.scores import (
     INFINITE,
     MAX_PLY,
@@ -25,7 +26,7 @@ from search.alphabeta.scores import (
     relative,
 )
 from search.alphabeta.table import EXACT, HINT, LOWER, PROVEN, UPPER, depth_of, hint_of
-from search.alphabeta.worker import GUESSED, REPEATED, Path, Worker
+from search.alphabeta.worker import GUESSED, REPEATED, Worker
 
 _NEGLIGIBLE = 1e-18  # a discount this deep leaves nothing that a float could show
 _SHARED_DEPTH = 4
@@ -54,7 +55,7 @@ def visit(
     if path.weight < _NEGLIGIBLE:
         return encode(path.gained)
     floor, ceiling = pruning.score_bounds(rules, worker, state, path)
-    if path.ply > 0 and (ceiling <= alpha or floor >= beta):
+    if not on_line and (ceiling <= alpha or floor >= beta):
         return ceiling if ceiling <= alpha else floor
     if worker.trail is not None and pruning.repeats(worker, rules.key(state), path.ply):
         worker.taint = REPEATED
@@ -64,7 +65,7 @@ def visit(
 
     key = _table_key(rules, worker, state, depth)
     facts, stored = worker.table.find(key)
-    if not on_line and path.ply > 0:
+    if not on_line:
         score = _recall(worker, facts, stored, path, alpha, beta, depth)
         if score != _UNKNOWN:
             return score
@@ -155,12 +156,20 @@ def _try_actions(
         # After the first action, it is cheaper to show that another is no better than to value it.
         scout = index > at and beta - alpha > 1
         while True:
-            if on_line or ply == 0:
+            if on_line:
                 worker.lines.clear(ply + 1)
             window = alpha + 1 if scout else beta
             below = depth - 1 - reduction
             score = _act(
-                rules, worker, state, action, path, alpha, window, below, on_line and not scout
+                rules,
+                worker,
+                state,
+                action,
+                path,
+                alpha,
+                window,
+                below,
+                on_line and window - alpha > 1,
             )
             if worker.aborted or score <= alpha or not (reduction or (scout and score < beta)):
                 break
@@ -173,7 +182,7 @@ def _try_actions(
             best_score, best = score, index
         if score > alpha:
             alpha = score
-            if on_line or ply == 0:
+            if on_line:
                 worker.lines.extend(ply, action, score)
             if score >= beta:
                 order.reward(rules, state, at, index, ply, depth)
@@ -225,25 +234,12 @@ def _arrive(
     alpha: int, beta: int, depth: int, on_line: bool,
 ) -> int:  # fmt: skip
     """The score, for `mover`, of reaching `after` with `reward`."""
-    gained = path.gained + path.weight * rules.reward_to(mover, mover, reward)
-    if not abs(gained) < 1e300:
-        raise ModelError("a reward is not a finite number; planning.check_model finds where")
-    if (
-        not rules.zero_sum
-        and rules.players == 2
-        and abs(reward[0] + reward[1]) > 1e-9 * abs(reward[0])
-    ):
-        raise ModelError("minimax needs rewards that sum to zero; search.mcts does not")
     if rules.terminal(after):
         worker.taint = 0
-        return ending(gained, path.ply + 1)
-    sign = 1 if rules.player(after) == mover else -1
+        return ending(gained_after(rules, mover, reward, path), path.ply + 1)
+    sign, path = advance(rules, worker.discount, mover, after, reward, path)
     if sign < 0:
         alpha, beta = -beta, -alpha
-    weight = path.weight * worker.discount
-    path = Path(
-        sign * gained, weight, sign * path.carried, path.ply + 1, path.actions_at, path.outcomes_at
-    )
     return sign * visit(rules, worker, after, path, alpha, beta, depth, on_line)
 
 

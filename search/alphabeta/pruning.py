@@ -7,8 +7,9 @@ from planning.compiler import provides
 from planning.errors import ModelError
 from planning.rules import Rules
 from search.alphabeta.ordering import priority
+from search.alphabeta.path import Path
 from search.alphabeta.scores import INFINITE, ceiling, encode
-from search.alphabeta.worker import Path, Worker
+from search.alphabeta.worker import Worker
 
 FUTILE_DEPTH = 3
 _MARGIN = 1e-3

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,28 +13,13 @@ from planning.rules import MAX_OUTCOMES, Rules, Store
 from search.alphabeta.lines import Lines
 from search.alphabeta.ordering import Ordering
 from search.alphabeta.scores import MAX_PLY
-from search.alphabeta.table import Table
+from search.alphabeta.table import HINT, Table
 from search.evaluators import Compiled, value_range
 
 GUESSED = 1
 """A score rests on a heuristic value or on unsound pruning."""
 REPEATED = 2
 """A score rests on a repetition, and so on the way that its position was reached."""
-
-
-class Path(NamedTuple):
-    """How a position was reached. Amounts are from the side of the player to move there."""
-
-    gained: float
-    """Discounted reward since the root. Scores include it, so windows need no adjusting."""
-    weight: float
-    """The discount so far."""
-    carried: float
-    """An incremental evaluator's sum."""
-    ply: int
-    actions_at: int
-    outcomes_at: int
-    """Where the stacks are free."""
 
 
 @dataclass
@@ -72,7 +57,7 @@ class Worker(Struct):
         game = rules.source
         self.evaluator, self.table, self.budget = evaluator, table, budget
         self.order, self.lines = Ordering.new(rules), Lines.new(rules, lines)
-        self.outcomes = None if rules.deterministic else rules.new_outcomes(MAX_OUTCOMES)
+        self.outcomes: Store = None if rules.deterministic else rules.new_outcomes(MAX_OUTCOMES)
         self.discount = float(game.discount)
         self.by_depth = rules.players == 1 or not rules.deterministic or self.discount < 1
         self.low, self.high = value_range(game)
@@ -99,3 +84,7 @@ class Worker(Struct):
         """How many lines the root has found already; their first actions are left out."""
         self.depth = 0
         """The deepest iteration that is complete."""
+
+    def hint(self, row: int) -> int:
+        """How the table would name the first action of a line."""
+        return self.order.tag(self.lines.first(row)) & HINT
