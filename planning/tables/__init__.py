@@ -1,5 +1,8 @@
 """Ways into and out of an MDP's table: walking a model, files and other libraries."""
 
+from planning.tables.graphs import from_networkx
+from planning.tables.gymnasium_in import from_gymnasium
+from planning.tables.loading import load
 from planning.tables.reachable import tabulate
 
-__all__ = ["tabulate"]
+__all__ = ["from_gymnasium", "from_networkx", "load", "tabulate"]

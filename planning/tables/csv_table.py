@@ -145,6 +145,8 @@ class CsvTable:
         for (number, line), separator in itertools.product(enumerate(lines, 1), ",;\t|"):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             found = [(known[key], at) for at, key in enumerate(map(_plain, cells)) if key in known]
+            exact = {name for name, at in found if _plain(cells[at]) == _plain(name)}
+            found = [(n, at) for n, at in found if n not in exact or _plain(cells[at]) == _plain(n)]
             places = dict(found)
             if all(name in places for name in required):
                 for name, at in found:

@@ -1,0 +1,62 @@
+"""Opens a file by its extension, or a saved archive by its kind."""
+
+import pkgutil
+import re
+from pathlib import Path
+from typing import Any
+
+from planning.errors import FormatError
+from planning.files import StrPath
+from planning.mdp import MDP
+from planning.tables.archive import kind_of
+from planning.tables.csv_model import open_transitions, read_transitions
+
+KINDS = {
+    "model": "planning.tables.archive:load_model",
+    "solution": "planning.tables.archive:load_solution",
+}
+"""For each kind of archive, the function that takes its path."""
+
+EXTENSIONS = (".csv", ".tsv", ".npz", ".pomdp", ".mdp")
+
+
+def load(path: StrPath, discount: float | None = None) -> Any:
+    """The model, or other saved object, in a file. `discount` sets or overrides a model's.
+
+    - `.csv` or `.tsv`: transitions, or a log of them if there is no probability column.
+    - `.pomdp` or `.mdp`: Cassandra's format.
+    - `.npz`: whatever a `save` method wrote.
+    """
+    extension = Path(path).suffix.lower()
+    if extension not in EXTENSIONS:
+        raise FormatError(f"cannot tell what {path} holds: name it {', '.join(EXTENSIONS)}")
+    if extension in (".pomdp", ".mdp"):
+        read = pkgutil.resolve_name("planning.pomdp.cassandra:read_cassandra")
+        return read(path, discount=discount)
+    if extension == ".npz":
+        return _load_saved(path, discount)
+    table = open_transitions(path)
+    if "probability" in table:
+        return read_transitions(table, discount)
+    for heading in table.header:  # reading a model as a log would ignore its probabilities
+        if re.search(
+            r"^\W*(trans\w*\W*)?(prob(?!l)|chance|likel|weight|pr?\b)", heading.casefold()
+        ):
+            raise FormatError(
+                f"{path} has no column headed probability: rename {heading!r} to that if it is "
+                "one, or to something unlike it if the file is a log"
+            )
+    read = pkgutil.resolve_name("planning.learning.log:read_log")
+    return read(path, discount=1.0 if discount is None else discount)
+
+
+def _load_saved(path: StrPath, discount: float | None) -> Any:
+    kind = kind_of(path)
+    if kind not in KINDS:
+        raise FormatError(f"{path} holds a saved {kind}, not a {' or a '.join(KINDS)}")
+    saved = pkgutil.resolve_name(KINDS[kind])(path)
+    if discount is None:
+        return saved
+    if not isinstance(saved, MDP) and not hasattr(saved, "replace"):
+        raise ValueError(f"{path} holds a saved {kind}, whose discount cannot be changed")
+    return saved.replace(discount=discount)
