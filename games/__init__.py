@@ -2,11 +2,26 @@
 
 from typing import Any
 
+from games.adapters import from_openspiel, from_pettingzoo
+from games.bots import Bot, Turn, bot
+from games.matrix import MatrixSolution, exploitability, solve_matrix
 from games.perft import perft
 from planning import Model
 from planning.registry import load_named
 
-__all__ = ["load", "names", "perft"]
+__all__ = [
+    "Bot",
+    "MatrixSolution",
+    "Turn",
+    "bot",
+    "exploitability",
+    "from_openspiel",
+    "from_pettingzoo",
+    "load",
+    "names",
+    "perft",
+    "solve_matrix",
+]
 
 _GAMES = {
     "connect_four": "games.connect_four:ConnectFour",

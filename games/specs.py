@@ -17,8 +17,7 @@ from planning.registry import suggest
 _OPTION = re.compile(r"\s*([A-Za-z_][\w-]*)\s*=(.*)", re.DOTALL)
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 
-loaded_files: dict[Path, ModuleType] = {}
-"""The users' files that SPECs have named. A worker process loads them too."""
+_files: dict[Path, ModuleType] = {}
 
 
 class Spec(NamedTuple):
@@ -74,7 +73,7 @@ def import_object(name: str) -> Any:
 def import_file(file: str | Path) -> ModuleType:
     """Run a Python file once, as a module that can import the files beside it."""
     path = Path(file).expanduser().resolve()
-    if path not in loaded_files:
+    if path not in _files:
         if not path.is_file():
             raise FileNotFoundError(f"there is no file {file}")
         # A name of its own, since two files may share a stem, or have that of a library.
@@ -84,8 +83,8 @@ def import_file(file: str | Path) -> ModuleType:
         _search(str(path.parent))
         sys.modules[name] = module
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-        loaded_files[path] = module
-    return loaded_files[path]
+        _files[path] = module
+    return _files[path]
 
 
 def call_with(factory: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Any:

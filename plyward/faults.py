@@ -14,4 +14,12 @@ def users_line(error: BaseException) -> str | None:
         installed = "site-packages" in file or "dist-packages" in file
         if not (installed or in_library(file) or file.startswith(foreign)):
             return f"{file}, line {frame.lineno}"
-    return None
+    return vars(error).get("users_line")
+
+
+def pin_users_line(error: BaseException) -> None:
+    """Keep on an exception what its traceback shows, since a traceback cannot be pickled."""
+    if place := users_line(error):
+        vars(error)["users_line"] = place
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    vars(error)["remote_traceback"] = f"in a worker process:\n{frames}"

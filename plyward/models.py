@@ -1,10 +1,16 @@
 """Games and domains from SPECs: built in, or from the user's own code."""
 
+from collections.abc import Callable
 from types import ModuleType
 
 import games
 from games.specs import Spec, call_with, import_object, is_import, parse_spec, plain_name
 from planning import Model, domains
+
+_ADAPTERS: dict[str, Callable[..., Model]] = {
+    "openspiel": games.from_openspiel,
+    "pettingzoo": games.from_pettingzoo,
+}
 
 
 def load_game(spec: str) -> Model:
@@ -19,6 +25,10 @@ def load_domain(spec: str) -> Model:
 
 def _load(text: str, first: ModuleType) -> Model:
     """A game is a domain and a domain a game, so `first` only decides whose names are suggested."""
+    library, colon, rest = text.partition(":")
+    if colon and (adapt := _ADAPTERS.get(plain_name(library).replace("_", ""))):
+        name, options = parse_spec(rest)
+        return adapt(name, **options)
     spec = parse_spec(text, [*games.names(), *domains.names()])
     if is_import(spec.name):
         return _users_model(spec)

@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from plyward.cli.analyse import analyse
+from plyward.cli.match import match
 from plyward.cli.output import INTERRUPTED, one_line
 from plyward.faults import users_line
 
@@ -23,6 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for _command in (analyse, match):
+    app.command()(_command)
 
 
 def _print_version(asked: bool) -> None:

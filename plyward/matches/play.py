@@ -1,0 +1,181 @@
+"""Plays one game of a match. Its course depends only on the schedule and the game's number."""
+
+import copy
+import enum
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from games.bots import Bot, SearchBot, Turn, UsersBot, chosen_action, legal_actions
+from planning import Model, ModelError
+from planning.randomness import make_rng
+from plyward.faults import users_line
+from plyward.matches.clocks import HANG_SECONDS, Clock, Stopwatch
+from plyward.matches.openings import Openings, lead_of
+
+_TIE = 1e-9  # rewards that cancel in exact arithmetic may not quite do so in floats
+
+
+class Ending(enum.StrEnum):
+    """How a game ended. All but the first two are forfeits."""
+
+    FINISHED = "finished"
+    TOO_LONG = "too long"
+    """It reached `max_plies`, and was scored by the rewards so far."""
+    ILLEGAL_MOVE = "illegal move"
+    CRASH = "crash"
+    HANG = "hang"
+    TIME = "time"
+
+
+class GameRecord(NamedTuple):
+    """One game. Bots are numbered 0 and 1, in the order that the match was given them."""
+
+    number: int
+    """From 0. Games 2k and 2k + 1 are a pair. Bot 0 is player 0 in the even ones."""
+    score: float
+    """For bot 0: 1, 0.5 or 0."""
+    opening: str
+    """The position that `moves` start from; empty for the game's start."""
+    moves: tuple[str, ...]
+    """In the game's notation, random opening plies included."""
+    ending: Ending
+    culprit: int | None = None
+    """The bot that forfeited."""
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """All that decides the games of a match."""
+
+    game: Model
+    bots: tuple[Bot, Bot]
+    seed: int
+    openings: Openings = Openings()
+    clock: Clock | None = None
+    timeout: float | None = None
+    max_plies: int = 10_000
+
+    def rng(self, *stream: int) -> np.random.Generator:
+        """One of the match's independent random streams."""
+        return make_rng(np.random.SeedSequence(self.seed, spawn_key=stream))
+
+    def forfeit(
+        self, number: int, moves: list[str], culprit: int, ending: Ending, reason: str
+    ) -> GameRecord:
+        """The record of a game that bot `culprit` lost by its own fault."""
+        opening = self.openings.text(number // 2)
+        return GameRecord(number, float(culprit), opening, tuple(moves), ending, culprit, reason)
+
+    def overdue(self, allowed: float) -> tuple[Ending, str]:
+        """The ending and the reason when a bot takes more than the `allowed` seconds."""
+        if self.clock is not None and allowed not in (self.timeout, HANG_SECONDS):
+            return Ending.TIME, "its clock ran out"
+        return Ending.HANG, f"no answer within the timeout of {allowed:g} s"
+
+
+class _Forfeit(Exception):  # noqa: N818
+    """Its arguments are the culprit, the ending and the reason."""
+
+
+class _Seat:
+    """A bot in one game, with its clock and its random numbers."""
+
+    def __init__(self, schedule: Schedule, number: int, index: int, watch: Stopwatch) -> None:
+        self.schedule, self.index, self.watch = schedule, index, watch
+        self.bot = schedule.bots[index]
+        self.rng = schedule.rng(number, 1 + index)
+        self.left = schedule.clock and schedule.clock.start
+
+    def prepare(self) -> None:
+        allowed = max(self.schedule.timeout or 0, HANG_SECONDS)
+        self._run(allowed, self.bot.new_game, self.schedule.game, preparing=True)
+
+    def move(self, states: list[Any]) -> Any:
+        game, clock, timeout = self.schedule.game, self.schedule.clock, self.schedule.timeout
+        state = states[-1]
+        legal = legal_actions(game, state)
+        history = tuple(states[:-1])
+        if clock is None or self.left is None:
+            allowed = timeout or HANG_SECONDS
+            turn = Turn(self.rng, history, progress=False if timeout else self.watch.alive)
+        else:
+            allowed = min(self.left + clock.margin, timeout or math.inf)
+            turn = Turn(self.rng, history, clock.allot(self.left), self.left)
+        shown = _own_copy(state) if isinstance(self.bot, UsersBot) else state
+        answer, used = self._run(allowed, self.bot.choose, game, shown, turn)
+        if used > allowed and not turn.progress:
+            raise _Forfeit(self.index, *self.schedule.overdue(allowed))
+        if clock is not None and self.left is not None:
+            self.left = clock.after(self.left, used)
+        try:
+            return chosen_action(game, state, legal, answer)
+        except ValueError as error:
+            raise _Forfeit(self.index, Ending.ILLEGAL_MOVE, str(error)) from None
+
+    def _run(
+        self, allowed: float, call: Callable[..., Any], *arguments: Any, preparing: bool = False
+    ) -> tuple[Any, float]:
+        self.watch.start(self.index, allowed)
+        try:
+            answer = call(*arguments)
+        except (Exception, SystemExit) as error:
+            place = users_line(error)
+            if isinstance(self.bot, SearchBot) and (
+                isinstance(error, ModelError) or (preparing and not place)
+            ):
+                raise  # the game or the SPEC is wrong, and every game would end this way
+            reason = f"{type(error).__name__}: {error}" + (f" ({place})" if place else "")
+            raise _Forfeit(self.index, Ending.CRASH, reason) from None
+        finally:
+            used = self.watch.stop()
+        return answer, used
+
+
+def play_game(schedule: Schedule, number: int, watch: Stopwatch | None = None) -> GameRecord:
+    """Play game `number` here and now. Only a bot that hangs or kills the process needs a pool."""
+    if watch is None:
+        with Stopwatch() as watch:
+            return play_game(schedule, number, watch)
+    game, pair = schedule.game, number // 2
+    chance = schedule.rng(2 * pair, 0)  # both games of a pair get one opening, and the same dice
+    states, moves, lead = schedule.openings.draw(game, pair, chance)
+    for move in moves:
+        watch.played(move)
+    seats = [_Seat(schedule, number, (number + player) % 2, watch) for player in range(2)]
+    try:
+        for seat in seats:
+            seat.prepare()
+        while not (over := game.terminal(state := states[-1])) and len(moves) < schedule.max_plies:
+            action = seats[_player(game, state)].move(states)
+            after, reward = game.sample(state, action, chance)
+            lead += game.discount ** len(moves) * lead_of(game, state, reward)
+            moves.append(game.format_action(state, action))
+            watch.played(moves[-1])
+            states.append(after)
+    except _Forfeit as forfeit:
+        return schedule.forfeit(number, moves, *forfeit.args)
+    if not math.isfinite(lead):
+        raise ModelError(f"a reward was not a finite number, in the game {' '.join(moves)}")
+    tie = abs(lead) <= _TIE * game.discount ** len(moves)
+    score = 0.5 if tie else float((lead > 0) == (number % 2 == 0))
+    ending = Ending.FINISHED if over else Ending.TOO_LONG
+    return GameRecord(number, score, schedule.openings.text(pair), tuple(moves), ending)
+
+
+def _player(game: Model, state: Any) -> int:
+    player = game.player(state)
+    if player not in (0, 1):
+        raise ModelError(f"state {game.format(state)}: player() gave {player!r}, not 0 or 1")
+    return int(player)
+
+
+def _own_copy(state: Any) -> Any:
+    """A state that a bot can scribble on without changing the game."""
+    parts = state if isinstance(state, tuple) else (state,)
+    immutable = all(isinstance(part, (int, float, str)) for part in parts)
+    return state if immutable else copy.deepcopy(state)
