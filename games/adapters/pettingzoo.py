@@ -61,7 +61,7 @@ class Position:
         return f"Position({self.moves or START})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Chess learns what its action numbers mean by observing, so another process must do that too.
+        # Chess learns what its action numbers mean by observing, so each process must observe.
         return _revive, (self._kind, self._image, self.moves, self.key)
 
 

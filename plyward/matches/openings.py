@@ -39,7 +39,7 @@ class Opening(NamedTuple):
 
 @dataclass(frozen=True)
 class Openings:
-    """Pair after pair takes the next of `positions`, or the game's start, and adds random `plies`."""
+    """Each pair takes the next of `positions`, or the game's start, and adds random `plies`."""
 
     positions: tuple[Position, ...] = ()
     plies: int = 0

@@ -4,7 +4,7 @@ import copy
 import enum
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ class Schedule:
     game: Model
     bots: tuple[Bot, Bot]
     seed: int
-    openings: Openings = Openings()
+    openings: Openings = field(default_factory=Openings)
     clock: Clock | None = None
     timeout: float | None = None
     max_plies: int = 10_000

@@ -50,7 +50,7 @@ class _Worker:
         self.asked, self.batch = 0.0, 0
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._outbox.put(setup)
-        # In a session of its own, Ctrl-C reaches only the parent, and a bot's children can be found.
+        # With a process group of its own, Ctrl-C passes it by, and a bot's children can be found.
         self.process = subprocess.Popen(
             [sys.executable, "-c", _START, self._path, *map(str, sys.path)],
             stdin=subprocess.PIPE,

@@ -12,7 +12,7 @@ from plyward.matches.play import GameRecord
 class MatchResult(Result):
     """How the first bot did against the second.
 
-    `stop` is "episodes" if every game was played, "converged" if the SPRT decided, or "interrupted".
+    `stop` is "episodes" if all were played, "converged" if the SPRT decided, or "interrupted".
     """
 
     bots: tuple[str, str]
@@ -30,7 +30,7 @@ class MatchResult(Result):
     pairs: tuple[int, ...]
     """How many pairs of games gave the first bot 0, 0.5, 1, 1.5 and 2 points."""
     repeats: int
-    """Pairs that only replayed an earlier one, and so were left out of the interval and the SPRT."""
+    """Pairs that only replayed an earlier one, and so count for neither Elo nor the SPRT."""
     llr: float | None
     accepted: str | None
     """The SPRT's log-likelihood ratio, and its verdict so far: "H1", "H0" or None."""
@@ -52,10 +52,10 @@ class MatchResult(Result):
 
 
 class Tally:
-    """Takes games in any order and counts pairs in theirs, so that workers cannot change the result.
+    """Takes games in any order and counts pairs in theirs, so that workers cannot sway the result.
 
-    Bots that never vary their play replay the same pair whenever an opening comes round again, which
-    is no new evidence. With `cycle` openings, such repeats are left out until any pair differs.
+    Bots that never vary their play replay the same pair whenever an opening comes round again,
+    which is no new evidence. With `cycle` openings, repeats are left out until any pair differs.
     """
 
     def __init__(self, sprt: Sprt | None, cycle: int | None) -> None:

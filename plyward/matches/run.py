@@ -50,7 +50,7 @@ def match(
     """Play two bots against each other, in pairs of games with the colours swapped.
 
     A bot is anything that `games.bot` takes. One that crashes, hangs, runs out of time or plays an
-    illegal move loses that game. Unless time limits a bot, `seed` fixes the result for any `workers`.
+    illegal move loses that game. Without time limits, `seed` fixes the result for any `workers`.
 
     games: 100 by default; with `sprt`, the most to play, 20,000 by default.
     openings: a file with a position on each line, or a list of positions, used in turn.

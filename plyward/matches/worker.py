@@ -46,7 +46,7 @@ class Setup(NamedTuple):
 
 
 class Board(Stopwatch):
-    """A stopwatch in shared memory. Each figure is one aligned word, so it is never half written."""
+    """A stopwatch in shared memory. Each figure is one aligned word, so never half written."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__()
@@ -146,7 +146,7 @@ def serve(board_path: str) -> None:
 
 
 def _take_pipes() -> tuple["queue.SimpleQueue[Any]", IO[bytes]]:
-    """Move the pipes out of the way of bots that print or read, and tie this life to the parent's."""
+    """Hide the pipes from bots that print or read, and tie this life to the parent's."""
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
