@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from planning.compiler import NeedsInterpreter, View
-from planning.compiler.snapshot import contents, is_library
-from planning.compiler.struct import attributes_of
+from planning.compiler.snapshot import LONGEST_TUPLE, contents, is_library
+from planning.compiler.struct import attributes_of, settle_type
 from planning.errors import InterpretedWarning, ModelError, warn
 from planning.model import Model, require
 from planning.playouts import KINDS, Playouts, can_play
@@ -30,6 +30,7 @@ class _Binding:
         self.stores: dict[str, Any] | None = None
         """None if the model is interpreted."""
         self.reason: Exception | None = None
+        self.fields: dict[str, Any] | None = None
         trusted = is_library(type(model))
         playouts = Playouts(model, *((1, 2) if trusted else _FIRST_USE))
         self.zero_sum = not any(isinstance(reward, tuple) for reward in playouts.examples("reward"))
@@ -60,13 +61,24 @@ class _Binding:
     def rules(self, model: Model, interpreted: bool = False) -> Rules:
         if self.stores is None or interpreted:
             return Rules(model, model, {kind: [None] for kind in KINDS}, self.zero_sum)
-        return Rules(model, self.view, self.stores, self.zero_sum)
+        if self.fields is None:
+            rules = Rules(model, self.view, self.stores, self.zero_sum)
+            settle_type(rules)
+            self.fields = {
+                **vars(rules),
+                "_source": None,
+            }  # no cycle, so the model is freed at once
+        rules = object.__new__(Rules)
+        rules.__dict__ = {**self.fields, "_source": model}
+        return rules
 
 
 def _is_copied(value: object) -> bool:
     """Whether compiled code gets a copy of a mutable value. Arrays it shares."""
-    return isinstance(value, (list, set)) or (
-        isinstance(value, tuple) and any(map(_is_copied, value))
+    return (
+        isinstance(value, (list, set))
+        or (isinstance(value, dict) and len(value) <= LONGEST_TUPLE)
+        or (isinstance(value, tuple) and any(map(_is_copied, value)))
     )
 
 

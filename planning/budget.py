@@ -5,6 +5,7 @@ which runs signal handlers, reads the clock and reports progress. Kernels theref
 resumable, and may recurse.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` wraps these calls in slow enum lookups
 import math
 import signal
 import sys
@@ -24,6 +25,7 @@ from planning.limit import Limit, Stop
 T = TypeVar("T")
 
 UNLIMITED = 1 << 62
+_SIGINT = int(signal.SIGINT)
 _POLL_SECONDS = 0.01
 _REPORT_SECONDS = 0.1
 _SECOND_PRESS_SECONDS = 1.0
@@ -198,8 +200,8 @@ class Budget(Struct):
     def __enter__(self) -> Self:
         # A program that has its own handler has decided what Ctrl-C means.
         main = threading.current_thread() is threading.main_thread()
-        if main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            self._previous_handler = signal.signal(signal.SIGINT, self._on_ctrl_c)
+        if main and _signal.getsignal(_SIGINT) is signal.default_int_handler:
+            self._previous_handler = _signal.signal(_SIGINT, self._on_ctrl_c)
         return self
 
     def _on_ctrl_c(self, *_: object) -> None:
@@ -214,7 +216,7 @@ class Budget(Struct):
 
     def __exit__(self, error_type: object, *_: object) -> None:
         if self._previous_handler is not None:
-            signal.signal(signal.SIGINT, self._previous_handler)
+            _signal.signal(_SIGINT, self._previous_handler)
         if self._bar is not None:
             self._bar.close()
         self._family.clear()  # a cycle would keep the run's arrays alive

@@ -11,10 +11,10 @@ from typing import Any
 from numba.core import ir, ir_utils
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
-from planning.compiler.idioms import replace_field
+from planning.compiler.idioms import evened, replace_field
 from planning.compiler.marks import fold, provides
 from planning.compiler.routine import Routine, RoutineError
-from planning.compiler.snapshot import Property, Snapshot, Static, Unsupported
+from planning.compiler.snapshot import FrozenDict, Property, Snapshot, Static, Unsupported
 from planning.compiler.struct import StructType
 
 _UNKNOWN = object()
@@ -190,6 +190,8 @@ class _Function:
                         and type(k := self._settled(statement)) is bool
                     ):
                         statement.value = ir.Const(k, statement.loc)
+                    elif value.op == "getiter":
+                        self._prepare_loop(body, value)
                     elif value.op == "call":
                         absorbed.add(id(self._rewrite_call(body, statement)))
                 body.append(statement)
@@ -206,6 +208,19 @@ class _Function:
             sides = [self.known(call.lhs), self.known(call.rhs)]
             return self._known_call(call.fn, sides) if call.fn in _COMPARISONS else _UNKNOWN
         return self._known_call(self.known(call.func), [self.known(arg) for arg in call.args])
+
+    def _prepare_loop(self, body: list[Any], loop: Any) -> None:
+        """Let a loop run over a dict's keys, or over a tuple that mixes integers and floats."""
+        source, items, loc = self.definition(loop.value), self.known(loop.value), loop.loc
+        if isinstance(items, FrozenDict):
+            loop.value = self.constant(body, items.keys, loc)
+        elif (
+            isinstance(items, tuple)
+            or items is _Present
+            or getattr(source, "op", "") == "build_tuple"
+        ):
+            call = ir.Expr.call(self.constant(body, evened, loc), [loop.value], (), loc)
+            loop.value = self.assign(body, call, loc)
 
     def _rewrite_call(self, body: list[Any], statement: Any) -> Any:
         """Rewrite one call, and give the expression that it makes needless."""

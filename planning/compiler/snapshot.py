@@ -22,9 +22,11 @@ from planning.errors import in_library
 
 _NUMBA_KNOWS = sys.stdlib_module_names | {"numpy", "scipy", "numba"}
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, np.dtype, slice, type(...))
-_ITEM_METHODS = ("__getitem__", "__setitem__", "__len__")
-_LONGEST_TUPLE = 64
+_ITEM_METHODS = ("__getitem__", "__setitem__", "__len__", "__contains__")
 _ABSENT = object()
+
+LONGEST_TUPLE = 64
+"""Longer sequences of numbers are frozen as arrays, and larger dicts not at all."""
 
 _library_routines: dict[FunctionType, Routine] = {}
 _by_digest: dict[str, Any] = {}
@@ -37,7 +39,23 @@ class Unsupported:
         self.kind = type(value).__name__
 
     def complaint(self, name: str) -> str:
+        if name in ("super", "__class__"):
+            return "compiled code cannot use super(); call the method as Base.method(self, ...)"
         return f"{name} is a {self.kind}, which compiled code cannot use"
+
+
+class FrozenDict:
+    """A frozen `dict`."""
+
+    def __init__(self, keys: tuple[Any, ...], values: tuple[Any, ...]) -> None:
+        self.keys, self.values = keys, values
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        from planning.compiler.lookup import Lookup
+        from planning.compiler.struct import numba_type
+
+        return numba_type(Lookup(self.keys, self.values))
 
 
 class Property:
@@ -129,10 +147,19 @@ class Snapshot:
         if isinstance(value, _PLAIN):
             trace.append(repr(value))
             return value
-        if isinstance(value, (list, set, np.ndarray)) and watch:
+        if isinstance(value, dict) and len(value) > LONGEST_TUPLE:
+            watch = False  # it is never compiled in
+        if isinstance(value, (list, set, dict, np.ndarray)) and watch:
             self._copies.append((value, contents(value)))
         if isinstance(value, (tuple, list, range, set, frozenset)):
             return self._sequence(value, trace, names, watch)
+        if type(value) is dict and 0 < len(value) <= LONGEST_TUPLE:
+            trace.append("dict")
+            parts = [
+                self._freeze(tuple(part), trace, names, watch) for part in (value, value.values())
+            ]
+            if all(isinstance(part, tuple) for part in parts):
+                return FrozenDict(*parts)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             trace.append((value.dtype.descr, value.shape, hashlib.sha256(value.tobytes()).digest()))
             return value.copy()
@@ -148,7 +175,7 @@ class Snapshot:
     def _sequence(self, value: Any, trace: list[object], names: frozenset[str], watch: bool) -> Any:
         if isinstance(value, range):
             trace.append(repr(value))
-            return tuple(value) if len(value) <= _LONGEST_TUPLE else np.array(value)
+            return tuple(value) if len(value) <= LONGEST_TUPLE else np.array(value)
         if (table := as_table(value)) is not None:
             return self._freeze(table, trace, names, watch=False)
         trace.append((getattr(value, "_fields", "sequence"), len(value)))
@@ -212,7 +239,9 @@ class Snapshot:
                 self._watched.append(
                     (functools.partial(function.__globals__.get, name, _ABSENT), value)
                 )
-            if value is not _ABSENT and not name.startswith("__"):
+            if name == "super":
+                scope[name] = Unsupported(super)
+            elif value is not _ABSENT and not name.startswith("__"):
                 trace.append(name)
                 scope[name] = self._freeze(value, trace, names, watch)
         cells = []
@@ -281,7 +310,7 @@ def named_tuple(fields: tuple[str, ...], defaults: tuple[Any, ...] = ()) -> Any:
 
 def as_table(items: Any) -> Any:
     """A long sequence of numbers, or of equal rows of them, as an array; otherwise None."""
-    if len(items) <= _LONGEST_TUPLE or hasattr(items, "_fields"):
+    if len(items) <= LONGEST_TUPLE or hasattr(items, "_fields"):
         return None
     try:
         table = np.array(list(items))
@@ -296,6 +325,8 @@ def contents(value: object) -> object:
         return value.tobytes()
     if isinstance(value, (list, tuple, set)):
         return [contents(item) for item in value]
+    if isinstance(value, dict):
+        return contents(list(value.items()))
     return value
 
 

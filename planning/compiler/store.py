@@ -44,6 +44,9 @@ def _format(layout: Layout) -> tuple[Any, ...]:
     return layout.kind, tuple(map(_format, layout.items)), *layout[2:]
 
 
+_INTEGER = repr(_format(Layout("int")))
+
+
 class _Words:
     """Emits the code that moves one value to or from consecutive words."""
 
@@ -212,6 +215,8 @@ def _digest(typing: Any, store: Any, value: Any) -> Any:
 
 @compiles_as(_read)
 def _read_row(store: "Packed", row: int) -> Any:
+    if store.format == _INTEGER and type(store._example) is int:
+        return store.words.item(row, 0)
     return store.tolist(row, row + 1)[0]
 
 
@@ -252,11 +257,12 @@ class Packed(Struct):
         self.format = repr(_format(layout))
         self.width = max(layout.words(), 1)
         self.words = np.empty((size, self.width), np.int64)
+        self._fingerprint = self.format
 
     def like(self, size: int) -> "Packed":
         """An unfilled store for the same kind of value."""
         other = object.__new__(Packed)
-        vars(other).update(vars(self), words=np.empty((size, self.width), np.int64))
+        other.__dict__ = {**self.__dict__, "words": np.empty((size, self.width), np.int64)}
         return other
 
     def tolist(self, start: int, stop: int) -> list[Any]:

@@ -55,7 +55,7 @@ class View:
         fields, constants = {}, {}
         self._sources: list[tuple[Any, Snapshot]] = [(type(model), snapshot)]
         for name, value in attributes.items():
-            if isinstance(value, FunctionType) or name in _final_names(type(model)):
+            if isinstance(value, (FunctionType, dict)) or name in _final_names(type(model)):
                 constants[name] = _constant(value)
                 if isinstance(value, FunctionType):
                     self._sources.append((value, constants[name]))
@@ -79,8 +79,6 @@ class View:
             items = [self._convert(item) for item in value]
             if hasattr(value, "_fields"):
                 return named_tuple(value._fields)(*items)
-            if {type(item) for item in items} == {int, float}:  # so that it can be indexed
-                return tuple(map(float, items))
             return tuple(items)
         if dataclasses.is_dataclass(value) and not isinstance(value, (type, Struct)):
             inner = View(value, attributes_of(value))
@@ -142,15 +140,27 @@ def fingerprint(value: Any) -> object:
     if kind is View:
         return value._type.name
     if isinstance(value, Struct):
+        fields = value.__dict__
+        if "_fingerprint" in fields:
+            return fields["_fingerprint"]
         final = _final_names(kind)
-        return kind, *[
-            (name, field if name in final else fingerprint(field))
-            for name, field in vars(value).items()
-            if name[0] != "_"
-        ]
+        parts: list[object] = [kind]
+        for name, field in fields.items():
+            if name[0] != "_":
+                simple = type(field) in _BY_TYPE_ALONE
+                parts += (
+                    name,
+                    field if name in final else type(field) if simple else fingerprint(field),
+                )
+        return tuple(parts)
     if isinstance(value, tuple):
         return kind, *[fingerprint(item) for item in value]
     return Snapshot.of(value).digest if kind is FunctionType else kind
+
+
+def settle_type(struct: Struct) -> None:
+    """Promise that the types of a struct's fields will not change, which makes calls quicker."""
+    vars(struct)["_fingerprint"] = numba_type(struct).name
 
 
 def numba_type(value: Any) -> Any:
@@ -315,7 +325,13 @@ def _forward(operation: Any, method: str, arity: int) -> None:
 
 _forward(operator.getitem, "__getitem__", 1)
 _forward(operator.setitem, "__setitem__", 2)
+_forward(operator.contains, "__contains__", 1)
 _forward(len, "__len__", 0)
+
+
+@imputils.lower_constant(StructType)
+def _fieldless(context: Any, builder: Any, owner: StructType, value: Any) -> Any:
+    return context.get_dummy_value()
 
 
 def _fetch_numbers(owner: StructType, record: Any, api: Any) -> None:

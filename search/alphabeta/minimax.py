@@ -128,7 +128,7 @@ class _Search:
         self.rules, self.evaluator, self.most = rules, evaluator, most
         self.game = game = rules.source
         self.root = rules.check_state(state)
-        self.state = state = self.root[0]
+        self.state = state
         if game.terminal(state):
             raise ValueError(f"there is nothing to search: {game.format(state)} is already over")
         self.lines = lines if lines == 1 else max(min(lines, len(list(game.actions(state)))), 1)
