@@ -234,7 +234,13 @@ class _Function:
                 record = self.assign(body, ir.Expr.call(function, args, (), loc), loc)
             statement.value = record
             return callee
-        if self.known(call.func) is not Snapshot.of(fold).value or len(call.args) != 3:
+        made = self.known(call.func)
+        if isinstance(made, type) and getattr(made, "_field_defaults", None) and not call.vararg:
+            given = {*made._fields[: len(call.args)], *dict(call.kws)}  # type: ignore[attr-defined]
+            for name, default in made._field_defaults.items():  # type: ignore[attr-defined]
+                if name not in given:  # Numba leaves a named tuple's defaults out
+                    call.kws = [*call.kws, (name, self.constant(body, default, loc))]
+        if made is not Snapshot.of(fold).value or len(call.args) != 3:
             return _UNKNOWN
         step, items, total = self.known(call.args[0]), self.definition(call.args[1]), call.args[2]
         source = self.known(items.func) if getattr(items, "op", None) == "call" else None

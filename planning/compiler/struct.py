@@ -106,7 +106,7 @@ def _indirect_names(cls: type) -> list[str]:
         names = [
             name
             for base in cls.__mro__
-            for name, member in vars(base).items()
+            for name, member in list(vars(base).items())
             if (name in getattr(base, "__slots__", ()) and not name.startswith("__"))
             or (isinstance(member, functools.cached_property) and name in Snapshot.of(cls).names)
         ]  # fmt: skip

@@ -4,7 +4,6 @@ from typing import Any
 
 from planning.compiler import provides
 from planning.rules import Rules
-from search.alphabeta import pruning
 from search.alphabeta.node import visit
 from search.alphabeta.path import Path
 from search.alphabeta.scores import INFINITE, distance, encode
@@ -49,7 +48,7 @@ def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
         worker.depth = depth
         if settled:
             return
-        if pruning.prunes(rules) and worker.selective and decisive:
+        if worker.gambles and worker.selective and decisive:
             worker.selective, worker.checking, worker.depth = (
                 False,
                 True,

@@ -19,7 +19,6 @@ from planning.errors import ModelError
 from planning.limit import Limit, Stop
 from planning.model import Model, require, supports
 from planning.rules import Rules, Store
-from search.alphabeta import pruning
 from search.alphabeta.deepening import deepen
 from search.alphabeta.scores import MAX_PLY, decode, distance
 from search.alphabeta.table import NEVER, Table, TranspositionTable, pairs_in
@@ -194,7 +193,7 @@ class _Search:
             own = table if threads == 1 else dataclasses.replace(table)
             worker = Worker(self.rules, self.evaluator, own, share, self.lines, self.history)
             worker.busy, worker.solving = busy, solving
-            worker.selective = not exact and pruning.prunes(self.rules)
+            worker.selective = not exact and worker.gambles
             self.workers.append(worker)
             _search(self.rules, worker, self.root, depth)
             while worker.table.room < 0 and worker.aborted and share.stop is None:

@@ -69,7 +69,7 @@ def visit(
         score = _recall(worker, facts, stored, path, alpha, beta, depth)
         if score != _UNKNOWN:
             return score
-        if pruning.prunes(rules) and worker.selective:
+        if worker.gambles and worker.selective:
             score = _gamble(rules, worker, state, path, beta, depth)
             if score != _UNKNOWN:
                 return score
@@ -99,7 +99,7 @@ def _table_key(rules: Rules, worker: Worker, state: Any, depth: int) -> int:
     key = rules.key(state)
     if worker.by_depth:
         key = mix(key + depth)
-    return ~key if pruning.prunes(rules) and worker.selective else key
+    return ~key if worker.gambles and worker.selective else key
 
 
 def _recall(
@@ -154,7 +154,7 @@ def _try_actions(
         action = _next_action(worker, index, at, end, depth, key)
         reduction = pruning.reduction(rules, worker, state, action, index - at, depth)
         # After the first action, it is cheaper to show that another is no better than to value it.
-        scout = index > at and beta - alpha > 1
+        scout = index > at and alpha + 1 < beta
         while True:
             if on_line:
                 worker.lines.clear(ply + 1)
@@ -169,7 +169,7 @@ def _try_actions(
                 alpha,
                 window,
                 below,
-                on_line and window - alpha > 1,
+                on_line and alpha + 1 < window,
             )
             if worker.aborted or score <= alpha or not (reduction or (scout and score < beta)):
                 break

@@ -66,13 +66,6 @@ def must_act(rules: Rules, state: Any) -> bool:
     return False
 
 
-def prunes(rules: Rules) -> bool:
-    """Whether the game asks for any unsound pruning."""
-    if provides(rules.model, "null_move") or provides(rules.model, "futility_margin"):
-        return True
-    return bool(rules.model.reductions) if provides(rules.model, "reductions") else False
-
-
 def is_futile(rules: Rules, standing: float, beta: int, depth: int) -> bool:
     """Whether the mover is so far ahead that a shallow search will not bring it below `beta`."""
     if provides(rules.model, "futility_margin"):

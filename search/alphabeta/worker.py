@@ -16,6 +16,8 @@ from search.alphabeta.scores import MAX_PLY
 from search.alphabeta.table import HINT, Table
 from search.evaluators import Compiled, value_range
 
+_UNSOUND = ("null_move", "futility_margin", "reductions")
+
 GUESSED = 1
 """A score rests on a heuristic value or on unsound pruning."""
 REPEATED = 2
@@ -44,6 +46,8 @@ class Worker(Struct):
     by_depth: Final[bool]
     """Whether a state at another remaining depth is another problem, with its own table entry."""
     bounded: Final[bool]
+    gambles: Final[bool]
+    """Whether the game asks for any unsound pruning."""
 
     def __init__(
         self,
@@ -62,6 +66,7 @@ class Worker(Struct):
         self.by_depth = rules.players == 1 or not rules.deterministic or self.discount < 1
         self.low, self.high = value_range(game)
         self.bounded = math.isfinite(self.high - self.low)
+        self.gambles = any(getattr(game, name, None) for name in _UNSOUND)
         self.log: Log | None = None
         self.busy: NDArray[np.int64] | None = None
         """The moves that some thread is searching now, by hash."""
