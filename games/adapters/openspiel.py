@@ -97,6 +97,13 @@ class _Game(Model):
     value_range: tuple[float, float] | None = field(repr=False)
     compilable: ClassVar[bool] = False
 
+    def start(self) -> Any:
+        """With the likeliest outcome at each chance node, since there may be too many to list."""
+        state = self.game.new_initial_state()
+        while state.is_chance_node():
+            state.apply_action(max(state.chance_outcomes(), key=lambda outcome: outcome[1])[0])
+        return state
+
     def starts(self) -> Iterator[tuple[float, Any]]:
         return _settled(self.game.new_initial_state(), 1.0)
 
