@@ -2,7 +2,8 @@
 
 from planning.tables.graphs import from_networkx
 from planning.tables.gymnasium_in import from_gymnasium
+from planning.tables.gymnasium_out import to_gymnasium
 from planning.tables.loading import load
 from planning.tables.reachable import tabulate
 
-__all__ = ["from_gymnasium", "from_networkx", "load", "tabulate"]
+__all__ = ["from_gymnasium", "from_networkx", "load", "tabulate", "to_gymnasium"]

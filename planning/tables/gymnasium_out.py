@@ -1,0 +1,42 @@
+"""Makes a Gymnasium environment of a model, importing Gymnasium only then."""
+
+import numbers
+from typing import Any
+
+from planning.binding import bind
+from planning.model import Model
+
+
+def to_gymnasium(
+    model: Model,
+    *,
+    actions: Any = None,
+    vectors: bool = False,
+    strict: bool = False,
+    max_steps: int | None = None,
+    render_mode: str | None = None,
+) -> Any:
+    """A `gymnasium.Env` that samples the model. `env.state` is the model's own state.
+
+    A model small enough to tabulate has `Discrete` spaces, numbered as `tabulate` numbers them.
+    Otherwise, or with `vectors`, an observation is the state's numbers in a `Box`, or else its text.
+    A POMDP shows only its observations. In a game the agent moves for `info["player"]`.
+
+    `actions` lists every action, or is a space for continuous ones; without a table they are found
+    by sampling. `info["action_mask"]` marks the legal ones. Any other raises if `strict`, and
+    otherwise plays the first legal action, so that an agent gains nothing by it.
+    """
+    from gymnasium.envs.registration import EnvSpec
+
+    from planning.tables.model_env import ModelEnv
+
+    bind(model)
+    if max_steps is not None and not (isinstance(max_steps, numbers.Integral) and max_steps > 0):
+        raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
+
+    def make(render_mode: str | None = None) -> ModelEnv:
+        return ModelEnv(model, actions, vectors, strict, max_steps, render_mode)
+
+    env = make(render_mode)
+    env.spec = EnvSpec("plyward/Model-v0", make, kwargs={"render_mode": render_mode})
+    return env
