@@ -24,9 +24,9 @@ def from_networkx(
     `cost`. If no edge has either, the attribute named by `weight` is the cost, or else 1 is, which
     makes a shortest-path problem. An undirected edge goes both ways.
 
-    Nodes in `terminal`, with a true `terminal` attribute or with no way out end the episode. `start`
-    is a node, or a mapping to probabilities; by default, the nodes' `start` attributes or the first
-    node. `to_networkx` writes this form.
+    Nodes in `terminal`, with a true `terminal` attribute or with no way out end the episode.
+    `start` is a node, or a mapping to probabilities; by default, the nodes' `start` attributes or
+    the first node. `to_networkx` writes this form.
     """
     if not hasattr(graph, "is_multigraph"):
         raise TypeError(f"from_networkx takes a networkx graph, not {graph!r:.80}")

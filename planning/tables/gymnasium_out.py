@@ -19,7 +19,7 @@ def to_gymnasium(
     """A `gymnasium.Env` that samples the model. `env.state` is the model's own state.
 
     A model small enough to tabulate has `Discrete` spaces, numbered as `tabulate` numbers them.
-    Otherwise, or with `vectors`, an observation is the state's numbers in a `Box`, or else its text.
+    Otherwise, or with `vectors`, an observation is the state's numbers in a `Box`, or its text.
     A POMDP shows only its observations. In a game the agent moves for `info["player"]`.
 
     `actions` lists every action, or is a space for continuous ones; without a table they are found

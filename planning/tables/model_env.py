@@ -18,7 +18,7 @@ from planning.model import Model, supports
 from planning.playouts import Playouts
 from planning.tables.reachable import tabulate
 
-_MOST_TRANSITIONS = {False: 4_000_000, True: 200_000}
+_MOST_TRANSITIONS = {False: 2_000_000, True: 200_000}
 """How big a table may be for its states to be numbered: compiled, and interpreted."""
 _LARGE = float(np.finfo(np.float32).max)
 
@@ -174,7 +174,9 @@ def _observations(model: Model, table: MDP) -> Labels:
     states, found = list(table.state_labels), {}
     for pair in np.unique(action * len(states) + table.successor).tolist():
         arrival = table.action_labels[pair // len(states)], states[pair % len(states)]
-        found.update({identity(seen): seen for chance, seen in model.observations(*arrival) if chance})
+        found.update(
+            {identity(seen): seen for chance, seen in model.observations(*arrival) if chance}
+        )
     return _in_order("observation", list(found.values()))
 
 
