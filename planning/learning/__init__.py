@@ -1,3 +1,51 @@
 """Learning from experience: Dyna, temporal differences and planning by sampling."""
 
-__all__: list[str] = []
+from planning.learning.agent import Agent
+from planning.learning.dyna import DynaQ, DynaQPlus, dyna_q, dyna_q_plus
+from planning.learning.learned import LearnedModel
+from planning.learning.learner import DivergenceError
+from planning.learning.log import fit_model, read_log
+from planning.learning.model_free import (
+    ExpectedSarsa,
+    QLearning,
+    Sarsa,
+    TDLambda,
+    expected_sarsa,
+    q_learning,
+    sarsa,
+    td_lambda,
+)
+from planning.learning.run import Run
+from planning.learning.saving import load_agent
+from planning.learning.sweeping import PrioritizedSweeping, RMax, prioritized_sweeping, r_max
+from planning.learning.tiles import TileCoder
+from planning.learning.trajectory import TrajectorySampling, trajectory_sampling
+
+__all__ = [
+    "Agent",
+    "DivergenceError",
+    "DynaQ",
+    "DynaQPlus",
+    "ExpectedSarsa",
+    "LearnedModel",
+    "PrioritizedSweeping",
+    "QLearning",
+    "RMax",
+    "Run",
+    "Sarsa",
+    "TDLambda",
+    "TileCoder",
+    "TrajectorySampling",
+    "dyna_q",
+    "dyna_q_plus",
+    "expected_sarsa",
+    "fit_model",
+    "load_agent",
+    "prioritized_sweeping",
+    "q_learning",
+    "r_max",
+    "read_log",
+    "sarsa",
+    "td_lambda",
+    "trajectory_sampling",
+]

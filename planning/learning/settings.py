@@ -4,6 +4,9 @@ import math
 import numbers
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 
 def real(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
@@ -25,3 +28,13 @@ def whole(name: str, value: Any, low: int, high: int = 1 << 62) -> int:
         span = f"from {low:,} to {high:,}" if high < 1 << 62 else f"of at least {low}"
         raise ValueError(f"{name} must be a whole number {span}, not {value!r:.80}")
     return int(value)
+
+
+def box(low: ArrayLike, high: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The corners of a finite box that has some width along every axis."""
+    least, most = (np.array(corner, np.float64).ravel() for corner in (low, high))
+    if not (len(least) == len(most) > 0 and np.isfinite([least, most]).all()):
+        raise ValueError(f"low and high must be finite and of one length, not {low!r} and {high!r}")
+    if not (least < most).all():
+        raise ValueError(f"low must be below high along every axis, not {low!r} and {high!r}")
+    return least, most

@@ -78,6 +78,11 @@ class Traces(Struct):
         else:
             self.amounts[place] += value
 
+    def trace(self, index: int) -> float:
+        """How eligible one feature is."""
+        place = self.places[index]
+        return 0.0 if place == _IDLE else float(self.amounts[place])
+
     def learn(self, step: float) -> None:
         """Move the weights by `step` times their traces. `step` is α δ."""
         weights, indices, amounts = self.weights, self.indices, self.amounts

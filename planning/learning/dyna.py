@@ -1,0 +1,179 @@
+"""Dyna-Q and Dyna-Q+: Q-learning from real steps, and from steps replayed out of a learned model.
+
+Each planning update takes a pair that has been tried, uniformly, and one of its outcomes. Dyna-Q+
+adds κ√τ to the reward of a pair last tried τ steps ago, and plans with untried actions as if they
+stayed put. See Sutton and Barto, *Reinforcement Learning* (2018), sections 8.2 and 8.3.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Final
+
+from planning.budget import Budget
+from planning.compiler.primitives import prefetch, shift_right, wrap
+from planning.learning.agent import Agent, run_once
+from planning.learning.experience import NONE, POLL_WORK, Experience, Planner
+from planning.learning.learned import LearnedModel, model_of_agent
+from planning.learning.learner import GREATEST, Learner
+from planning.learning.parts import Dice
+from planning.learning.run import Run
+from planning.learning.settings import real, whole
+from planning.learning.surroundings import Surroundings
+from planning.learning.table import Table, best_in
+from planning.limit import Limit
+from planning.model import Model, is_deterministic
+from planning.randomness import Seed
+
+
+def dyna_q(
+    model: Any,
+    limit: Limit,
+    *,
+    planning_steps: int = 5,
+    alpha: float = 0.1,
+    epsilon: float = 0.1,
+    seed: Seed = None,
+    **options: Any,
+) -> Run:
+    """Train a `DynaQ` in a model or a Gymnasium environment. `options` go to it and to `train`.
+
+    >>> import planning
+    >>> maze = planning.domains.load("dyna_maze")
+    >>> run = dyna_q(maze, Limit(episodes=50), planning_steps=50, seed=0)
+    >>> bool(run.episode_steps[-10:].mean() < 25)
+    True
+    """
+    options |= {"planning_steps": planning_steps, "alpha": alpha, "epsilon": epsilon, "seed": seed}
+    return run_once(DynaQ, model, limit, options)
+
+
+def dyna_q_plus(model: Any, limit: Limit, **options: Any) -> Run:
+    """Train a `DynaQPlus`. `options` go to it and to `train`."""
+    return run_once(DynaQPlus, model, limit, options)
+
+
+@dataclass(eq=False, kw_only=True)
+class PlanningAgent(Agent):
+    """An agent that learns a model.
+
+    If `stochastic`, the model counts outcomes. Otherwise it keeps the latest one of each pair, and
+    so follows a world that changes. The default is to count unless the problem is a model that is
+    known to be deterministic.
+    """
+
+    stochastic: bool | None = None
+
+    def learned_model(self, unseen_value: float | None = None) -> LearnedModel:
+        """The model as it stands, for `solve` or `mcts`. See `LearnedModel` for `unseen_value`."""
+        return model_of_agent(self, unseen_value)
+
+    def _experience(self, problem: Any, changing: bool = False) -> Experience:
+        if self.stochastic not in (None, True, False):
+            raise ValueError(f"stochastic must be True, False or None, not {self.stochastic!r}")
+        if self.stochastic is not None:
+            return Experience(bool(self.stochastic))
+        if isinstance(problem, Model) and is_deterministic(problem):
+            return Experience(False)
+        return Experience(not changing, wary=changing)
+
+    def _assemble(
+        self, planner: Planner, target: int, initial: float, dice: Dice, discount: float
+    ) -> tuple[Learner, Surroundings]:
+        table = Table(real("initial", initial), by_state=False)
+        learner = Learner(table, dice, target, discount, planner)
+        return learner, Surroundings(self.name, table, None, [])
+
+
+@dataclass(eq=False, kw_only=True)
+class DynaQ(PlanningAgent):
+    """Q-learning, and `planning_steps` replayed updates after each real step."""
+
+    planning_steps: int = 5
+    alpha: float = 0.1
+    epsilon: float = 0.1
+    initial: float = 0.0
+    """The value that every action starts with."""
+
+    name = "dyna_q"
+
+    def _build(self, problem: Any, dice: Dice, discount: float) -> tuple[Learner, Surroundings]:
+        planner = self._planner(problem, whole("planning_steps", self.planning_steps, 0))
+        return self._assemble(planner, GREATEST, self.initial, dice, discount)
+
+    def _planner(self, problem: Any, steps: int) -> Planner:
+        return _Replay(self._experience(problem), steps, None)
+
+
+@dataclass(eq=False, kw_only=True)
+class DynaQPlus(DynaQ):
+    """Dyna-Q that is drawn back to what it has not tried for long, by a bonus of `kappa` √τ.
+
+    By default its model keeps the latest outcomes, until some pair changes for a second time. That
+    is taken for chance, and from then on it counts.
+    """
+
+    kappa: float = 1e-3
+
+    name = "dyna_q_plus"
+
+    def _planner(self, problem: Any, steps: int) -> Planner:
+        return _Replay(
+            self._experience(problem, changing=True), steps, real("kappa", self.kappa, 0)
+        )
+
+
+# Pairs are drawn by Knuth's 64-bit linear congruential generator, seeded afresh for each bout. It
+# stays in a register, and can be run ahead to fetch from memory what the next updates will need.
+_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407
+_CACHED_PAIRS = 1 << 14
+_LEAD = 16
+
+
+class _Replay(Planner):
+    curious: Final[bool]
+
+    def __init__(self, experience: Experience, steps: int, kappa: float | None) -> None:
+        super().__init__(experience, steps)
+        self.curious, self.kappa = kappa is not None, kappa or 0.0
+
+    def plan(self, learner: Learner, row: int, reward: float, budget: Budget) -> None:
+        if self.curious:
+            self._imagine_untried(learner.values, learner.here)
+        left, cost = self.steps, self.experience.widest
+        while left > 0:
+            count = min(left, POLL_WORK // cost + 1)
+            self._replay(learner, count)
+            self.updates += count
+            left = 0 if self.must_stop(count * cost, budget) else left - count
+
+    def _imagine_untried(self, table: Table, state: int) -> None:
+        for choice in range(table.widths[state]):
+            row = table.row(state, choice)
+            if self.experience.pairs[row]["head"] == NONE:
+                self.experience.imagine(table, state, row, state)
+
+    def _replay(self, learner: Learner, count: int) -> None:
+        experience, weights, dice = self.experience, learner.values.weights, learner.dice
+        outcomes, tried = experience.outcomes, experience.tried
+        alpha, discount, now, kappa = learner.alpha, learner.discount, learner.steps, self.kappa
+        branching = experience.widest > 1
+        draw = dice.bits()
+        for _ in range(count):
+            draw = _next(draw)
+            at = _pick(draw, tried) + 1
+            if branching:
+                at = experience.sample(experience.heads[at - 1], dice) + 0
+            outcome = outcomes[at]
+            row, reward = outcome["row"], outcome["reward"]
+            if self.curious:
+                reward += kappa * math.sqrt(now - experience.pairs[row]["last"])
+            target = reward + discount * best_in(weights, outcome["first"], outcome["end"])
+            weights[row] += alpha * (target - weights[row])
+
+
+def _next(draw: int) -> int:
+    return wrap(draw * _MULTIPLIER + _INCREMENT)
+
+
+def _pick(draw: int, count: int) -> int:
+    return shift_right(shift_right(draw, 32) * count, 32)

@@ -1,0 +1,220 @@
+"""What a learner acts in: a model, a live Gymnasium environment, or the user's own loop."""
+
+import numbers
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from types import FunctionType
+from typing import Any, Final
+
+import numpy as np
+
+from planning.compiler import Struct, identity, provides
+from planning.compiler.store import conform, digest
+from planning.errors import IllegalActionError, ModelError
+from planning.learning.settings import whole
+from planning.mdp import MDP
+from planning.model import Model, require, supports
+from planning.rules import MAX_ACTIONS, Rules, Store
+
+
+class _Function(Struct):
+    def __init__(self, choose: Callable[[Any], Any]) -> None:
+        self.choose = choose
+
+
+class _Listed(Struct):
+    def __init__(self, actions: Any) -> None:
+        self.actions = actions
+
+    def choose(self, state: int) -> int:
+        return int(self.actions[state])
+
+
+def as_policy(policy: Any, problem: Any) -> Any:
+    """A struct whose `choose(state)` is the action of a function, a mapping or an array."""
+    if policy is None or callable(policy):
+        return policy and _Function(policy)
+    if isinstance(policy, Mapping):
+        return _Function(policy.__getitem__)
+    actions = np.array(policy)
+    if actions.ndim != 1 or actions.dtype.kind not in "iu":
+        raise ValueError(
+            "policy must be a function of the state, a mapping from states to actions, or a vector "
+            f"of action numbers, not {policy!r:.80}"
+        )
+    if not isinstance(problem, MDP):
+        return _Function(actions.tolist().__getitem__)
+    if len(actions) != problem.n_states:
+        raise ValueError(f"policy has {len(actions)} actions, for {problem.n_states} states")
+    return _Listed(actions.astype(np.int64))
+
+
+def compiles(policy: Any) -> bool:
+    """Whether a kernel could take what `as_policy` gave."""
+    return not isinstance(policy, _Function) or isinstance(policy.choose, FunctionType)
+
+
+class World(Struct):
+    """The legal actions of each state, narrowed to one by a policy."""
+
+    interpreted: Final[bool] = True
+    python_only = ("own",)
+
+    def __init__(self, policy: Any) -> None:
+        self.policy = policy
+        self.state: Store = [None]
+
+    def own(self, state: Any) -> Any:
+        """A caller's state, in a form that cannot change under us."""
+        return plain(state)
+
+    def legal(self, state: Any, out: Store, at: int) -> int:
+        raise NotImplementedError
+
+    def actions(self, state: Any, out: Store, at: int) -> int:
+        """Write the actions to choose from to `out` at `at`, and give the index after the last."""
+        end = self.legal(state, out, at)
+        if self.policy is None:
+            return end
+        wanted = digest(out, conform(out, self.policy.choose(state)))
+        for index in range(at, end):
+            if digest(out, out[index]) == wanted:
+                out[at] = out[index]
+                return at + 1
+        raise IllegalActionError("the policy chose an action that is not legal in its state")
+
+
+class ModelWorld(World):
+    """A model, compiled or interpreted."""
+
+    def __init__(self, rules: Rules, rng: np.random.Generator, policy: Any) -> None:
+        super().__init__(policy)
+        self.interpreted = rules.interpreted  # type: ignore[misc]
+        self.rules, self.rng = rules, rng
+        self.state = rules.new_store(rules.state, 1)
+
+    def own(self, state: Any) -> Any:
+        return state.copy() if isinstance(state, np.ndarray) else state
+
+    def legal(self, state: Any, out: Store, at: int) -> int:
+        return self.rules.actions(state, out, at)
+
+    def reset(self) -> tuple[Any, bool]:
+        state = self.rules.sample_start(self.rng)
+        return state, self.rules.terminal(state)
+
+    def step(self, state: Any, action: Any) -> tuple[Any, float, bool, bool]:
+        """The next state, the reward, and whether the episode terminated or was truncated."""
+        after, reward = self.rules.sample(state, action, self.rng)
+        return after, float(self.rules.reward_to(0, 0, reward)), self.rules.terminal(after), False
+
+
+class FixedActions(World):
+    """A world that the user runs, with the same actions in every state."""
+
+    def __init__(self, actions: list[Any], policy: Any) -> None:
+        super().__init__(policy)
+        self.choices = actions
+
+    def legal(self, state: Any, out: Store, at: int) -> int:
+        out[at : at + len(self.choices)] = self.choices
+        return at + len(self.choices)
+
+
+class LiveWorld(FixedActions):
+    """A Gymnasium environment, which is seeded at its first reset."""
+
+    def __init__(self, env: Any, seed: int, policy: Any) -> None:
+        super().__init__(listed_actions(env), policy)
+        self.env = env
+        self.seed: int | None = seed
+
+    def reset(self) -> tuple[Any, bool]:
+        state, _ = self.env.reset(seed=self.seed)
+        self.seed = None
+        return plain(state), False
+
+    def step(self, state: Any, action: Any) -> tuple[Any, float, bool, bool]:
+        after, reward, terminated, truncated, _ = self.env.step(action)
+        return plain(after), float(reward), bool(terminated), bool(truncated)
+
+
+def plain(state: Any) -> Any:
+    """An observation as numbers and tuples, since an environment may reuse its arrays."""
+    if type(state) is int:
+        return state
+    if isinstance(state, np.ndarray):
+        return tuple(state.ravel().tolist()) if state.ndim else state.item()
+    if isinstance(state, dict):
+        return tuple((key, plain(state[key])) for key in sorted(state))
+    if type(state) in (tuple, list):
+        return tuple(map(plain, state))
+    return state.item() if isinstance(state, np.generic) else state
+
+
+def is_env(problem: Any) -> bool:
+    """Whether this is a Gymnasium environment. One cannot exist unless Gymnasium is imported."""
+    gymnasium = sys.modules.get("gymnasium")
+    if gymnasium is not None and isinstance(problem, gymnasium.vector.VectorEnv):
+        raise ValueError("a learner takes one environment, not a vector of them")
+    return gymnasium is not None and isinstance(problem, gymnasium.Env)
+
+
+def listed_actions(problem: Any) -> list[Any]:
+    """The actions of an environment, of a count of them, or of a list."""
+    if is_env(problem):
+        space = problem.action_space
+        if not isinstance(space, sys.modules["gymnasium"].spaces.Discrete):
+            raise ValueError(
+                f"the action space {space} is not supported: a learner needs Discrete actions. "
+                "Wrap the environment to offer a few, or plan on a model of it with planning.mpc"
+            )
+        whole("the number of actions", space.n, 1, MAX_ACTIONS)
+        return list(range(int(space.start), int(space.start + space.n)))
+    if isinstance(problem, numbers.Integral):
+        return list(range(whole("the number of actions", problem, 1, MAX_ACTIONS)))
+    if not isinstance(problem, Iterable) or isinstance(problem, str):
+        raise TypeError(
+            "a learner takes a planning.Model, a Gymnasium environment, a number of actions or a "
+            f"list of them, not {problem!r:.80}"
+        )
+    actions = list(problem)
+    whole("the number of actions", len(actions), 1, MAX_ACTIONS)
+    if len(set(map(identity, actions))) < len(actions):
+        raise ValueError(f"an action is listed twice in {actions!r:.200}")
+    return actions
+
+
+def check_single(model: Model, purpose: str) -> None:
+    """Refuse a model that is not one player's, fully observed."""
+    require(model, "sample", purpose)
+    name = type(model).__name__
+    if model.players != 1:
+        raise ModelError(f"{purpose} is for one player, and {name} has {model.players}")
+    if supports(model, "sample_observation"):
+        raise ModelError(f"{purpose} needs to see the state, and {name} has observations")
+
+
+def check_countable(problem: Any, purpose: str) -> None:
+    """Refuse continuous states, no two of which a table would find alike."""
+    remedy = "q_learning, sarsa, expected_sarsa and td_lambda take features=TileCoder(low, high)"
+    if is_env(problem) and not _countable(problem.observation_space):
+        raise ValueError(
+            f"the observation space {problem.observation_space} is not supported: {purpose} keeps "
+            f"a table, so it needs discrete observations; {remedy}"
+        )
+    bounded = isinstance(problem, Model) and provides(problem, "bounds")
+    if bounded and not supports(problem, "starts"):
+        parts = plain(problem.start())
+        if any(type(x) is float for x in (parts if isinstance(parts, tuple) else [parts])):
+            name = type(problem).__name__
+            raise ModelError(f"{purpose} keeps a table, and {name} is continuous; {remedy}")
+
+
+def _countable(space: Any) -> bool:
+    spaces = sys.modules["gymnasium"].spaces
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = space.values() if isinstance(space, spaces.Dict) else space
+        return all(map(_countable, parts))
+    numeric = spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box
+    return isinstance(space, numeric) and space.dtype.kind in "biu"
