@@ -1,0 +1,146 @@
+"""Turns a model with observations into a `POMDP` table."""
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from planning.binding import bind, falls_back
+from planning.budget import ProgressOption
+from planning.compiler import Struct, kernel
+from planning.compiler.snapshot import is_library
+from planning.errors import ModelError
+from planning.index import FULL, Index, new_index
+from planning.mdp.labels import Labels
+from planning.mdp.rows import Floats
+from planning.model import Model, require
+from planning.pomdp.dynamics import Longs
+from planning.pomdp.table import POMDP, arrivals
+from planning.rules import MAX_OUTCOMES, Rules, Store
+from planning.tables.packed_labels import PackedLabels, labels_of, sorted_order
+from planning.tables.reachable import tabulate
+
+T = TypeVar("T")
+
+MAX_OBSERVATIONS = 1_000_000
+
+
+@falls_back
+def tabulate_pomdp(model: Model, *, progress: ProgressOption = False, **limits: Any) -> POMDP:
+    """The table of a model's reachable states, labelled with its own values.
+
+    The keywords are those of `tabulate`.
+    """
+    if isinstance(model, POMDP):
+        return model
+    require(model, "observations", "tabulating a POMDP")
+    table = tabulate(model, progress=progress, **limits)
+    rules = bind(model)
+    rows = np.flatnonzero(np.bincount(arrivals(table), minlength=1))
+    states = store_of(rules, rules.state, table.state_labels)
+    actions = store_of(rules, rules.action, table.action_labels)
+    scratch = rules.new_outcomes(MAX_OUTCOMES, rules.observation)
+    seen, room = new_index(rules.observation, 256), 2 * len(rows)
+    while True:
+        found = _Found(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
+        _list_observations(rules, states, actions, rows, scratch, seen, found)
+        if found.count > room:
+            room = found.count
+        elif seen.count < seen.capacity():
+            break
+        elif seen.count > MAX_OBSERVATIONS:
+            raise ModelError(
+                f"{type(model).__name__} has over {MAX_OBSERVATIONS:,} observations: plan online "
+                "with search.pomcp"
+            )
+        else:
+            seen.grow(8 * seen.capacity())
+    from scipy.sparse import csr_array
+
+    order = sorted_order(seen.values, seen.count)
+    cells = found.row[: found.count], order.argsort()[found.observation[: found.count]]
+    shape = table.n_actions * table.n_states, max(seen.count, 1)
+    matrix = csr_array((found.probability[: found.count], cells), shape)
+    labels = labels_of(seen.values, order) if seen.count else None
+    return POMDP.from_mdp(table, matrix, labels and tuple(labels))
+
+
+def store_of(rules: Rules, like: Store, labels: Labels) -> Store:
+    """A store that holds every label."""
+    if isinstance(labels.given, PackedLabels) and not rules.interpreted:
+        return labels.given.store
+    store = rules.new_store(like, len(labels))
+    for number, label in enumerate(labels):
+        store[number] = label
+    return store
+
+
+@dataclass
+class _Found(Struct):
+    row: Longs
+    observation: Longs
+    probability: Floats
+    count: int = 0
+    """How many entries there are, which may be more than fit."""
+
+
+@kernel
+def _list_observations(
+    rules: Rules,
+    states: Store,
+    actions: Store,
+    rows: Longs,
+    scratch: Store,
+    seen: Index,
+    found: _Found,
+) -> None:
+    for row in rows:
+        action, state = actions[row // len(states)], states[row % len(states)]
+        for index in range(rules.observations(action, state, scratch, 0)):
+            chance, observation = scratch[index]
+            if chance == 0:
+                continue
+            number = seen.add(observation)
+            if number == FULL:
+                return
+            if found.count < len(found.row):
+                found.row[found.count], found.observation[found.count] = row, number
+                found.probability[found.count] = chance
+            found.count += 1
+
+
+class PerModel(Generic[T]):
+    """Remembers something made from a model, for as long as the model lives and is unchanged."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+        self.fixed: dict[int, T] = {}
+        """By `id`, for Plyward's own models, which cannot change. A hot path may look here first."""
+        self._watched: dict[int, tuple[Any, T]] = {}
+
+    def __call__(self, model: Model) -> T:
+        """What is made must not refer to the model, or neither would ever be freed."""
+        key = id(model)
+        if key in self.fixed:
+            return self.fixed[key]
+        binding, made = self._watched.get(key, (None, None))
+        if binding is not None and binding.current(model):
+            return made  # type: ignore[return-value]
+        made = self._make(model)
+        if is_library(type(model)) or isinstance(model, POMDP):
+            self.fixed[key] = made
+            weakref.finalize(model, self.fixed.pop, key, None)
+        else:
+            self._watched[key] = model.__binding__, made  # type: ignore[attr-defined]
+            weakref.finalize(model, self._watched.pop, key, None)
+        return made
+
+
+_tables = PerModel(tabulate_pomdp)
+
+
+def table_of(model: Model) -> POMDP:
+    """A model's table, made once."""
+    return model if isinstance(model, POMDP) else _tables(model)
