@@ -18,7 +18,6 @@ from planning.randomness import below, make_rng
 from planning.registry import suggest
 from search.result import SearchResult
 
-_LIMITS = ("seconds", "simulations", "depth", "nodes")
 _SET_BY_TURN = ("game", "model", "state", "limit", "seed", "progress", "history")
 _OFFERED = ("rng", "history", "seconds", "clock")
 
@@ -67,18 +66,19 @@ class SearchBot(Bot):
     """Plays what a search finds. Options are parts of its `Limit`, and the search's keywords."""
 
     algorithm: ClassVar[str]
+    limits: ClassVar[tuple[str, ...]]
     default_limit: ClassVar[Limit]
     """Used when neither an option nor a clock limits a move."""
 
     def __init__(self, **options: Any) -> None:
         keywords = inspect.signature(getattr(search, self.algorithm)).parameters
-        accepted = [*_LIMITS, *(name for name in keywords if name not in _SET_BY_TURN)]
+        accepted = [*self.limits, *(name for name in keywords if name not in _SET_BY_TURN)]
         for key in options:
             if key not in accepted:
                 raise ValueError(
                     f"{self.algorithm} has no option {key!r}: {suggest(key, accepted)}"
                 )
-        limit = Limit(**{part: options.pop(part) for part in _LIMITS if part in options})
+        limit = Limit(**{part: options.pop(part) for part in self.limits if part in options})
         self.limit = limit if limit.given() else None
         if isinstance(options.get("evaluator"), (str, os.PathLike)):
             options["evaluator"] = _load_evaluator(os.fspath(options["evaluator"]))
@@ -108,6 +108,7 @@ class MctsBot(SearchBot):
     """Plays by `search.mcts`."""
 
     algorithm = "mcts"
+    limits = ("seconds", "simulations", "nodes")
     default_limit = Limit(simulations=10_000)
 
     def search(self, game: Model, state: Any, limit: Limit | None, turn: Turn) -> SearchResult:
@@ -120,6 +121,7 @@ class MinimaxBot(SearchBot):
     """Plays by `search.minimax`."""
 
     algorithm = "minimax"
+    limits = ("seconds", "depth", "nodes")
     default_limit = Limit(nodes=100_000)
     deterministic = True
 
