@@ -18,7 +18,7 @@ from planning.randomness import below, make_rng
 from planning.registry import suggest
 from search.result import SearchResult
 
-_SET_BY_TURN = ("game", "model", "state", "limit", "seed", "progress", "history")
+_SET_BY_TURN = ("game", "model", "state", "limit", "seed", "progress", "history", "tree", "table")
 _OFFERED = ("rng", "history", "seconds", "clock")
 
 
@@ -105,15 +105,29 @@ class SearchBot(Bot):
 
 
 class MctsBot(SearchBot):
-    """Plays by `search.mcts`."""
+    """Plays by `search.mcts`. With `reuse`, it keeps its tree from move to move of one game."""
 
     algorithm = "mcts"
-    limits = ("seconds", "simulations", "nodes")
+    limits = ("seconds", "simulations", "depth")
     default_limit = Limit(simulations=10_000)
+
+    def __init__(self, reuse: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self._tree = search.Tree() if reuse else None
+
+    def new_game(self, game: Model) -> None:
+        super().new_game(game)
+        self._tree = None if self._tree is None else search.Tree()
 
     def search(self, game: Model, state: Any, limit: Limit | None, turn: Turn) -> SearchResult:
         return search.mcts(
-            game, state, limit, seed=turn.rng, progress=turn.progress, **self.options
+            game,
+            state,
+            limit,
+            seed=turn.rng,
+            progress=turn.progress,
+            tree=self._tree,
+            **self.options,
         )
 
 

@@ -114,7 +114,7 @@ class _Game(Model):
         return state.is_terminal()  # type: ignore[no-any-return]
 
     def player(self, state: Any) -> int:
-        return max(state.current_player(), 0)  # type: ignore[no-any-return]
+        return max(state.current_player(), 0)
 
     def actions(self, state: Any) -> list[int]:
         return state.legal_actions()  # type: ignore[no-any-return]

@@ -68,11 +68,13 @@ def _default_bot(game: "Model") -> str:
 
 def _fields(game: "Model", state: Any, result: "SearchResult") -> dict[str, Any]:
     fields = fields_of(result)
-    fields.pop("tree", None)
     fields["line_moves"] = _notation(game, state, result.line)
     for name in ("lines", "moves"):
-        if name in fields:
-            fields[name] = [row._asdict() for row in fields[name]]
+        if hasattr(result, name):
+            fields[name] = [row._asdict() for row in getattr(result, name)]
+    for name in ("visits", "values"):
+        if hasattr(result, name):
+            fields[name] = getattr(result, name)
     return fields
 
 
@@ -93,7 +95,7 @@ def _summary(picture: str, fields: dict[str, Any]) -> str:
     if "seconds" in fields:
         shown["seconds"] = float(f"{fields['seconds']:.3g}")
     parts = [picture, format_fields(shown)]
-    rows = fields.get("moves") or fields.get("lines") or ()
+    rows: list[dict[str, Any]] = fields.get("moves") or fields.get("lines") or []
     if len(rows) > 1:
         columns = [name for name in ("move", "visits", "value", "proven") if name in rows[0]]
         table = ([row[name] for name in columns] for row in rows[:_MOVES_SHOWN])

@@ -110,7 +110,8 @@ def _lines(path: Path) -> Iterable[tuple[str, str]]:
 
 
 def _walk(game: Model, state: Any, plies: int, rng: np.random.Generator) -> Opening:
-    states, moves, lead = [state], [], 0.0
+    states, lead = [state], 0.0
+    moves: list[str] = []
     while len(moves) < plies and not game.terminal(state):
         action = random_action(game, state, rng)
         after, reward = game.sample(state, action, rng)

@@ -89,7 +89,7 @@ class _Seat:
         self.schedule, self.index, self.watch = schedule, index, watch
         self.bot = schedule.bots[index]
         self.rng = schedule.rng(number, 1 + index)
-        self.left = schedule.clock and schedule.clock.start
+        self.left = schedule.clock.start if schedule.clock else math.inf
 
     def prepare(self) -> None:
         allowed = max(self.schedule.timeout or 0, HANG_SECONDS)
@@ -100,7 +100,7 @@ class _Seat:
         state = states[-1]
         legal = legal_actions(game, state)
         history = tuple(states[:-1])
-        if clock is None or self.left is None:
+        if clock is None:
             allowed = timeout or HANG_SECONDS
             turn = Turn(self.rng, history, progress=False if timeout else self.watch.alive)
         else:
@@ -110,7 +110,7 @@ class _Seat:
         answer, used = self._run(allowed, self.bot.choose, game, shown, turn)
         if used > allowed and not turn.progress:
             raise _Forfeit(self.index, *self.schedule.overdue(allowed))
-        if clock is not None and self.left is not None:
+        if clock is not None:
             self.left = clock.after(self.left, used)
         try:
             return chosen_action(game, state, legal, answer)

@@ -26,6 +26,13 @@ def test_a_time_control_adds_to_the_bots_own_limit():
     assert choose(bot, Pile(600), seconds=0.01).stop is Stop.SECONDS
 
 
+def test_a_reused_tree_lasts_for_one_game():
+    bot, game = games.bot("mcts:simulations=50,reuse=true"), Pile(60)
+    assert [choose(bot, game).reused > 0 for _ in range(2)] == [False, True]
+    bot.new_game(game)
+    assert choose(bot, game).reused == 0
+
+
 def test_a_saved_evaluator_decides_the_move(tmp_path):
     @dataclass(frozen=True)
     class Counted(Pile):

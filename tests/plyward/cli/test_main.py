@@ -104,10 +104,10 @@ def test_a_fault_in_the_users_code_is_given_with_its_line(run, own):
 
 @pytest.mark.parametrize("bot", ["minimax", "mcts:simulations=3000"])
 def test_analyse_gives_the_results_attributes(run, bot):
-    status, out, err = run("analyse", "tic_tac_toe", "a1", "a2", "b1", "b2", "--bot", bot, "--json")
+    status, out, err = run("analyse", "tic_tac_toe", "14", "25", "--bot", bot, "--json")
     found = strict(out)
     assert (status, err) == (0, "")
-    expected = {"move": "c1", "value": 1, "proven": True, "distance": 1, "line_moves": ["c1"]}
+    expected = {"move": "3", "value": 1, "proven": True, "distance": 1, "line_moves": ["3"]}
     assert found.items() >= expected.items()
     assert found.keys() >= {"action", "line", "simulations", "nodes", "seconds", "compiled", "stop"}
 
@@ -138,7 +138,8 @@ def test_a_sweep_by_forfeits_is_valid_json_with_a_warning_line(run, own):
 
 
 def test_a_match_in_text_gives_the_verdict_and_the_games(run):
-    _, out, _ = run(*["match", "tic_tac_toe", "minimax", "random", "--sprt", "0,200", "--seed", "1", "--records"])
+    line = "match tic_tac_toe minimax random --sprt 0,200 --seed 1 --records"
+    _, out, _ = run(*line.split())
     assert "H1 accepted" in out
     assert " 0 lost" in out
     assert "game 1, score" in out
