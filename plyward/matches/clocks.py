@@ -76,6 +76,9 @@ class Stopwatch(event.Listener):  # type: ignore[misc]
     A subclass can also publish the game's progress, so that another process can end a hung bot.
     """
 
+    hears_ctrl_c = True
+    """If not, a KeyboardInterrupt can only be a bot's own doing."""
+
     def __init__(self) -> None:
         self._thread = threading.get_ident()
         self._depth = 0

@@ -123,7 +123,9 @@ class _Seat:
         self.watch.start(self.index, allowed)
         try:
             answer = call(*arguments)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and self.watch.hears_ctrl_c:
+                raise
             place = users_line(error)
             if isinstance(self.bot, SearchBot) and (
                 isinstance(error, ModelError) or (preparing and not place)

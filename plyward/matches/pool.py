@@ -24,7 +24,7 @@ import cloudpickle
 
 from planning.errors import InterpretedWarning, warn
 from plyward.matches.play import Ending, GameRecord, Schedule
-from plyward.matches.worker import BOARD_BYTES, NOBODY, Board, Setup, messages
+from plyward.matches.worker import BOARD_BYTES, NOBODY, Board, Setup, loading, messages
 
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; "
@@ -104,6 +104,11 @@ class Pool:
     """Plays games 0 up to `games` on `size` workers. Enter it with `with`."""
 
     def __init__(self, schedule: Schedule, games: int, size: int) -> None:
+        if loading.is_set():  # each worker would start another, without end
+            raise ValueError(
+                "a module that workers import for its game or bot starts a match itself: "
+                "put that under `if __name__ == '__main__':`"
+            )
         self._schedule, self._size = schedule, size
         self._setup = pickle.dumps(_setup(schedule))
         self._numbers = iter(range(games))

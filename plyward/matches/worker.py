@@ -32,6 +32,9 @@ from plyward.matches.play import Schedule, play_game
 BOARD_BYTES = 1 << 20
 NOBODY = -1
 
+loading = threading.Event()
+"""Set while this process imports the modules of a game and its bots."""
+
 _PR_SET_PDEATHSIG = 1
 _NUMBER, _BOT, _ALLOWED, _DEADLINE, _END = range(5)
 _HEADER_BYTES = 8 * 5
@@ -47,6 +50,8 @@ class Setup(NamedTuple):
 
 class Board(Stopwatch):
     """A stopwatch in shared memory. Each figure is one aligned word, so never half written."""
+
+    hears_ctrl_c = False
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__()
@@ -166,9 +171,11 @@ def _take_pipes() -> tuple["queue.SimpleQueue[Any]", IO[bytes]]:
 
 def _load(setup: Setup) -> Schedule:
     sys.meta_path.append(_ParentsModules(setup.modules))
+    loading.set()
     schedule: Schedule = pickle.loads(setup.schedule)
     # One object given as both bots must not share its memory between them.
     bots = [pickle.loads(bot) for bot in schedule.bots]  # type: ignore[arg-type]
+    loading.clear()
     return dataclasses.replace(schedule, bots=(bots[0], bots[1]))
 
 

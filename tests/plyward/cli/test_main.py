@@ -102,6 +102,13 @@ def test_a_fault_in_the_users_code_is_given_with_its_line(run, own):
         assert "games.py, line 11: ZeroDivisionError" in err
 
 
+def test_a_file_that_starts_a_match_on_import_is_stopped(run, own):
+    own.write_text(f"{OWN}import plyward\nplyward.match(Small(), chatty, 'random', 2)")
+    status, _, err = run("analyse", f"{own}:Small")
+    assert status == 2
+    assert "starts a match itself" in err
+
+
 @pytest.mark.parametrize("bot", ["minimax", "mcts:simulations=3000"])
 def test_analyse_gives_the_results_attributes(run, bot):
     status, out, err = run("analyse", "tic_tac_toe", "14", "25", "--bot", bot, "--json")
