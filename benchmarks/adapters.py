@@ -5,6 +5,7 @@ python benchmarks/adapters.py [mcts] [minimax] [pettingzoo] [match] [matrix]
 
 import sys
 import time
+import zlib
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ SIMULATIONS = {
     "pig(players=3)": 300,
     "2048": 200,
 }
-DEPTHS = {"connect_four": 9, "breakthrough": 5, "othello": 8, "checkers": 8}
+DEPTHS = {"connect_four": 8, "breakthrough": 4, "othello": 7, "checkers": 7}
 
 quickest = partial(best_time, repeats=3, patience=0.4)
 
@@ -52,11 +53,26 @@ def mcts_row(name, simulations):
     return row
 
 
-def minimax_row(name, depth):
-    game = games.from_openspiel(name)
-    ours = quickest(lambda: search.minimax(game, None, Limit(depth=depth)))
-    theirs = quickest(lambda: minimax.alpha_beta_search(game.game, None, lambda _: 0.0, depth))
-    return name, depth, ours, theirs, theirs / ours
+def noise(state):
+    """A value for the first player that varies with the position, as a heuristic's would."""
+    return zlib.crc32(str(state).encode()) / 2**32 - 0.5
+
+
+def minimax_row(name, depth, evaluator):
+    game, worth = games.from_openspiel(name), {"zero": lambda _: 0.0, "noise": noise}[evaluator]
+
+    def for_mover(state):
+        return -worth(state) if state.current_player() else worth(state)
+
+    def our_search():
+        return search.minimax(game, None, Limit(depth=depth), evaluator=for_mover).value
+
+    def their_search():
+        return minimax.alpha_beta_search(game.game, None, worth, depth, 0)[0]
+
+    assert abs(our_search() - their_search()) < 1e-9
+    ours, theirs = quickest(our_search), quickest(their_search)
+    return name, depth, evaluator, ours, theirs, theirs / ours
 
 
 def pettingzoo_row(name, parameters):
@@ -93,8 +109,8 @@ def main(parts):
         header = "Game", "Simulations/s", "OpenSpiel Python", "Ratio", "OpenSpiel C++", "Ratio"
         print_table(header, (mcts_row(*case) for case in SIMULATIONS.items()))
     if "minimax" in parts:
-        header = "Game", "Depth", "Seconds", "OpenSpiel Python", "Ratio"
-        print_table(header, (minimax_row(*case) for case in DEPTHS.items()))
+        header = "Game", "Depth", "Evaluator", "Seconds", "OpenSpiel Python", "Ratio"
+        print_table(header, (minimax_row(*case, e) for case in DEPTHS.items() for e in ("zero", "noise")))
     if "pettingzoo" in parts:
         cases = {"tictactoe": {}, "connect_four": {}, "go": {"board_size": 9}, "chess": {}}
         print_table(("Game", "Simulations/s"), (pettingzoo_row(*case) for case in cases.items()))
