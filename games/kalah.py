@@ -116,11 +116,11 @@ class Kalah(Model):
 
     def rollout(self, state: Position, rng: np.random.Generator) -> float:
         """A random game, which stops as soon as a store holds over half of the seeds."""
-        turn, half = state.turn, self.pits * self.seeds
-        while not self.terminal(state) and max(state.mine, state.theirs) >> 8 * self.pits <= half:
-            state = self.step(state, self.random_action(state, rng))[0]
-        lead = max(-1, min(self._lead(state), 1))
-        return float(lead if state.turn == turn else -lead)
+        now, half = Position(state.mine, state.theirs, state.turn), self.pits * self.seeds
+        while not self.terminal(now) and max(now.mine, now.theirs) >> 8 * self.pits <= half:
+            now = self.step(now, self.random_action(now, rng))[0]
+        lead = max(-1, min(self._lead(now), 1))
+        return float(lead if now.turn == state.turn else -lead)
 
     def evaluate(self, state: Position) -> float:
         """The lead in the stores, scaled to lie between a loss and a win."""

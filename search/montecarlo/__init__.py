@@ -1,3 +1,7 @@
 """Monte Carlo tree search."""
 
-__all__: list[str] = []
+from search.montecarlo.planner import mcts
+from search.montecarlo.result import MCTSResult
+from search.montecarlo.tree import Tree
+
+__all__ = ["MCTSResult", "Tree", "mcts"]

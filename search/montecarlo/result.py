@@ -1,0 +1,221 @@
+"""Reads the answer out of the trees."""
+
+import functools
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planning.compiler import Packed, identity, kernel
+from planning.model import Model, supports
+from planning.rules import Rules, Store, values_in
+from search.montecarlo.arena import NONE, Arena, Node, is_decided, values_at
+from search.montecarlo.proofs import count_solved
+from search.montecarlo.simulate import MAX_DEPTH
+from search.result import SearchResult
+
+
+class MoveStatistics(NamedTuple):
+    """What MCTS knows of one action at the root."""
+
+    action: Any
+    move: str
+    visits: int
+    value: float
+    """For the player to move. NaN if the action was never tried."""
+    proven: bool
+
+
+class Root(NamedTuple):
+    """The root and its children as a small tree of their own, so that the large ones can go."""
+
+    nodes: NDArray[Any]
+    actions: Store
+    """The action of node n + 1."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class MCTSResult(SearchResult):
+    """The answer of `mcts`. `value` is that of the chosen action."""
+
+    reused: int
+    """The root's visits from earlier searches."""
+    _game: Model = field(repr=False)
+    _state: Any = field(repr=False)
+    _root: Root = field(repr=False)
+
+    @functools.cached_property
+    def moves(self) -> tuple[MoveStatistics, ...]:
+        """Every legal action: the chosen one, and then the others by visits."""
+        nodes, found = self._root.nodes, []
+        tried, chosen = nodes[0]["tried"], identity(self.action)
+        for index, action in enumerate(values_in(self._root.actions, 0, len(nodes) - 1), 1):
+            visits = int(nodes[index]["visits"]) if index <= tried else 0
+            value = float(nodes[index]["value"]) + 0.0 if visits else math.nan
+            proven = bool(visits and nodes[index]["distance"])
+            if identity(action) == chosen and self.proven:
+                value, proven = self.value, True
+            move = self._game.format_action(self._state, action)
+            found.append(MoveStatistics(action, move, visits, value, proven))
+        return tuple(sorted(found, key=lambda m: (identity(m.action) != chosen, -m.visits)))
+
+    @property
+    def visits(self) -> dict[str, int]:
+        """The visits of each move."""
+        return {each.move: each.visits for each in self.moves}
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The value of each move that was tried, for the player to move."""
+        return {each.move: each.value for each in self.moves if not math.isnan(each.value)}
+
+    @property
+    def policy(self) -> dict[str, float]:
+        """Each move's share of the visits, as a target for training.
+
+        Visits stop at a proof, so a proven move gets all if it was chosen, and nothing otherwise.
+        """
+        best, *others = self.moves
+        weights = {best.move: max(best.visits, 1)}
+        weights |= {m.move: 0 if m.proven or best.proven else m.visits for m in others}
+        total = sum(weights.values())
+        return {move: weight / total for move, weight in weights.items()}
+
+
+def root_of(rules: Rules, trees: list[Arena]) -> Root:
+    """The root's children, with the visits of all trees added up."""
+    roots = [_cut_root(rules, tree) for tree in trees]
+    return roots[0] if len(roots) == 1 else _merged(rules, roots)
+
+
+def _cut_root(rules: Rules, tree: Arena) -> Root:
+    root = tree.nodes[0]
+    first = int(root["first"])
+    end = first + int(root["count" if root["unsolved"] or root["best"] != NONE else "tried"])
+    nodes = tree.nodes[first - 1 : end].copy()
+    nodes[0] = root
+    nodes[0]["first"] = 1
+    if not isinstance(tree.actions, Packed):
+        return Root(nodes, tree.actions[first:end])
+    actions = rules.new_store(rules.action, end - first)
+    actions.words[:] = tree.actions.words[first:end]
+    return Root(nodes, actions)
+
+
+def _merged(rules: Rules, roots: list[Root]) -> Root:
+    actions: dict[Hashable, Any] = {}
+    children: dict[Hashable, Node] = {}
+    for nodes, store in roots:
+        for index, action in enumerate(values_in(store, 0, len(nodes) - 1), 1):
+            key = identity(action)
+            actions[key] = action
+            if index <= nodes[0]["tried"] and nodes[index]["visits"]:
+                children[key] = _pooled(children.get(key), nodes[index])
+    order = [*children, *(key for key in actions if key not in children)]
+    merged = Root(
+        np.zeros(len(order) + 1, roots[0].nodes.dtype), rules.new_store(rules.action, len(order))
+    )
+    root = merged.nodes[0]
+    root["first"], root["count"], root["tried"], root["best"] = 1, len(order), len(children), NONE
+    root["unsolved"] = len(order)
+    for index, key in enumerate(order):
+        merged.actions[index] = actions[key]
+        if key in children:
+            merged.nodes[index + 1] = children[key]
+            if children[key]["distance"]:
+                count_solved(merged.nodes, root, index + 1, math.inf)
+    if any(is_decided(nodes[0]) for nodes, _ in roots):
+        root["unsolved"] = 0
+    return merged
+
+
+def _pooled(one: Node | None, other: Node) -> Node:
+    if one is None:
+        return other
+    visits = one["visits"] + other["visits"]
+    if one["distance"] or other["distance"]:
+        one = min(one, other, key=lambda child: child["distance"] or math.inf)
+    else:
+        one["value"] += (other["value"] - one["value"]) * other["visits"] / visits
+    one["visits"] = visits
+    return one
+
+
+def best_line(rules: Rules, trees: list[Arena], root: Root) -> tuple[Node, list[Any]]:
+    """The chosen child of the root, and the best actions from there until chance steps in."""
+    indices = np.empty(MAX_DEPTH, np.int64)
+    _follow_best(root.nodes, 0, indices[:1])
+    chosen = int(indices[0])
+    line = values_in(root.actions, chosen - 1, chosen)
+    if chosen > root.nodes[0]["tried"]:
+        return None, line
+    tree, index = trees[0], int(trees[0].nodes[0]["first"]) + chosen - 1
+    if len(trees) > 1:
+        tree, index = _fullest(trees, line[0])
+    if rules.deterministic:
+        line += values_at(tree.actions, indices[: _follow_best(tree.nodes, index, indices)])
+        return root.nodes[chosen], line
+    game, branch = rules.source, 0
+    while tree.nodes[index]["count"] == 1 and supports(game, "outcomes"):
+        state = values_in(tree.outcomes, branch, branch + 1)[0]
+        branch = int(tree.nodes[index]["first"])
+        certain = sum(outcome[0] > 0 for outcome in game.outcomes(state, line[-1])) == 1
+        if not certain or not _follow_best(tree.nodes, int(tree.target(branch)), indices[:1]):
+            break
+        index = int(indices[0])
+        line += values_at(tree.actions, indices[:1])
+        if not _is_tried(tree.nodes[tree.target(branch)], index):
+            break
+    return root.nodes[chosen], line
+
+
+def _fullest(trees: list[Arena], action: Any) -> tuple[Arena, int]:
+    """Where an action is best known: in a tree that solved it, or else has most visits to it."""
+    places, wanted = [], identity(action)
+    for tree in trees:
+        first, tried = int(tree.nodes[0]["first"]), int(tree.nodes[0]["tried"])
+        for index, other in enumerate(values_in(tree.actions, first, first + tried), first):
+            if identity(other) == wanted:
+                child = tree.nodes[index]
+                places.append(((child["distance"] or math.inf, -child["visits"]), tree, index))
+    return min(places, key=lambda place: place[0])[1:]
+
+
+@kernel
+def _follow_best(nodes: NDArray[Any], index: int, line: NDArray[np.int64]) -> int:
+    """Write the best child of a node, its best child and so on, and give how many there are."""
+    length = 0
+    while length < len(line) and nodes[index]["tried"]:
+        node = nodes[index]
+        index = line[length] = _best_child(nodes, node)
+        length += 1
+        if not _is_tried(node, index):
+            break
+    return length
+
+
+def _is_tried(node: Node, child: int) -> bool:
+    return child < node["first"] + node["tried"]  # type: ignore[no-any-return]
+
+
+def _best_child(nodes: NDArray[Any], node: Node) -> int:
+    """The most visited unsolved child, unless a solved one is worth more."""
+    solved: int = node["first"] + node["best"]
+    if is_decided(node):
+        return solved
+    chosen, rank = NONE, (-1, 0.0)
+    for index in range(node["first"], node["first"] + node["tried"]):
+        child = nodes[index]
+        if child["distance"] == 0 and (child["visits"], child["value"]) > rank:
+            chosen, rank = index, (child["visits"], child["value"])
+    if node["best"] == NONE:
+        return chosen
+    sure = nodes[solved]["value"]
+    if rank[0] > 0:
+        return solved if sure > rank[1] or (sure == rank[1] and sure > 0) else chosen
+    if sure >= 0:
+        return solved
+    return node["first"] + node["tried"] if chosen == NONE else chosen  # type: ignore[no-any-return]

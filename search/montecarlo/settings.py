@@ -1,0 +1,141 @@
+"""The options of MCTS, checked, and the structs that they stand for."""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planning.budget import UNLIMITED
+from planning.compiler import provides
+from planning.model import supports
+from planning.rules import MAX_ACTIONS, Rules
+from search.evaluators import Compiled, value_range
+from search.montecarlo.arena import BRANCH_BYTES, Arena, node_type
+from search.montecarlo.batches import Batch, Oracle
+from search.montecarlo.proofs import Proofs
+from search.montecarlo.rave import Rave
+from search.montecarlo.returns import Returns
+from search.montecarlo.rollouts import MAX_STEPS, Rollouts, useful_steps
+from search.montecarlo.selection import Selection
+from search.montecarlo.simulate import MAX_DEPTH, STEP, Search
+from search.montecarlo.widening import Widening
+
+EQUIVALENCE = 1000.0
+_EXPLORATION = {"uct": 0.5, "puct": 1.25, "rave": 0.05}
+_ENDLESS_HORIZON = 100  # for a model that has neither an end nor a discount
+_OBJECT_BYTES = 256  # a guess at a state or action in the interpreter
+_MAX_NODES = (1 << 31) - 4 * MAX_ACTIONS
+
+
+def check_number(name: str, value: Any, least: float, most: float, whole: bool = False) -> None:
+    """Refuse an option that is out of its range."""
+    plain = type(value) is int or isinstance(value, numbers.Integral if whole else numbers.Real)
+    if not plain or not least <= value <= most:
+        kind = "a whole number" if whole else "a number"
+        raise ValueError(f"mcts: {name} must be {kind} from {least:g} to {most:g}, not {value!r}")
+
+
+class Settings(NamedTuple):
+    """All that shapes a tree. One that was grown under other settings is not reused."""
+
+    puct: bool
+    exploration: float | None
+    equivalence: float
+    prove: bool
+    widening: tuple[float, float]
+    evaluator: Any
+    prior: Callable[[Any, Any], float] | None
+    batch: int
+    """0 if leaves are valued in the kernel."""
+    batch_priors: bool
+    rollout_depth: int | None
+    depth: int
+    memory: float
+    """Megabytes for each thread."""
+
+    def node_kind(self, rules: Rules) -> np.dtype[np.void]:
+        labelled = self.equivalence > 0 or not provides(rules.source, "actions")
+        extras = ("prior",) * self.puct + ("rave",) * (self.equivalence > 0)
+        extras += ("label",) * labelled + ("pending",) * (self.batch > 0)
+        return node_type(extras, 0 if rules.zero_sum else rules.players)
+
+    def most_nodes(self, rules: Rules) -> int:
+        """How many nodes fit in memory."""
+        action, state = (
+            (_OBJECT_BYTES,) * 2
+            if rules.interpreted
+            else (8 * rules.action.width, 8 * rules.state.width)
+        )
+        size = self.node_kind(rules).itemsize + action
+        if not rules.deterministic:
+            size += BRANCH_BYTES + state
+        return max(2, min(int(self.memory * (1 << 20) / size), _MAX_NODES))
+
+    def new_tree(self, rules: Rules, capacity: int) -> Arena:
+        kind, most = self.node_kind(rules), self.most_nodes(rules)
+        return Arena(rules, kind, capacity, most, rules.state, not rules.deterministic)
+
+    def new_rule(self, rules: Rules) -> Selection:
+        name = "puct" if self.puct else "rave" if self.equivalence else "uct"
+        return Selection(
+            rules.players,
+            _EXPLORATION[name] if self.exploration is None else self.exploration,
+            puct=self.puct,
+            equivalence=self.equivalence,
+            batched=self.batch > 0,
+        )
+
+    def new_search(
+        self,
+        rules: Rules,
+        grown: "Grown",
+        valuer: Compiled | Oracle | None,
+        rng: np.random.Generator,
+    ) -> Search:
+        game, (tree, rule, rave) = rules.source, grown
+        discount, ceiling = float(game.discount), value_range(game)[1]
+        sampled_actions = not provides(game, "actions")
+        sampled_outcomes = not rules.deterministic and not supports(game, "outcomes")
+        sampled = sampled_actions or sampled_outcomes
+        horizon = self.depth
+        if horizon == UNLIMITED and discount == 1:
+            horizon = MAX_STEPS if provides(game, "terminal") else _ENDLESS_HORIZON
+        steps = self.rollout_depth
+        if steps is None:
+            steps = (
+                0 if valuer is not None else horizon if discount == 1 else useful_steps(discount)
+            )
+        plain = valuer is None and rave is None and discount == 1 and self.depth == UNLIMITED
+        batch = None
+        if isinstance(valuer, Oracle):
+            batch, valuer = Batch(rules, valuer, tree, self.batch, self.batch_priors), None
+        hooked = plain and rules.zero_sum and provides(game, "rollout")
+        scratch = rules.new_store(rules.action, MAX_ACTIONS)
+        length = MAX_DEPTH + 64 * self.batch
+        return Search(
+            tree,
+            rule,
+            Rollouts(scratch, discount, int(steps), valuer, hooked, rave),
+            Returns(rules),
+            Proofs(rules, ceiling) if self.prove and not sampled else None,
+            batch,
+            Widening(*map(float, self.widening)) if sampled else None,
+            self.prior,
+            sampled_actions,
+            sampled_outcomes,
+            ceiling == math.inf and not rule.eager,
+            np.empty(length, STEP),
+            rules.new_store(rules.reward, length),
+            rng,
+            horizon,
+        )
+
+
+class Grown(NamedTuple):
+    """What one thread keeps from search to search."""
+
+    tree: Arena
+    rule: Selection
+    rave: Rave | None
