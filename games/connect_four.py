@@ -4,15 +4,21 @@ Each column takes `rows + 1` bits, from the bottom up. The spare top bit keeps l
 into the next column. An action is a column, from 0; the notation counts from 1.
 """
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
+from games.weights import shipped
 from planning import Model
 from planning.compiler.primitives import lowest_bit, popcount
 from planning.randomness import below
+from search import LinearEvaluator
+
+_CELLS = (1 << 63) - 1
+_LINE_FEATURES = 4 * 64 * 2 * 16  # by direction, first cell, owner and cells held
 
 
 class Position(NamedTuple):
@@ -32,6 +38,7 @@ class ConnectFour(Model):
     columns: Final[int] = 7
 
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    feature_count: ClassVar[int] = _LINE_FEATURES + 6
 
     def __post_init__(self) -> None:
         rows, columns = self.rows, self.columns
@@ -149,6 +156,54 @@ class ConnectFour(Model):
             cells |= after & stones >> 2 * shift & (stones >> 3 * shift | before)
         return cells & (self.board ^ both)
 
+    def default_evaluator(self) -> LinearEvaluator:
+        """Trained weights on the usual board. On others, lines count by their stones."""
+        return shipped("connect_four") if (self.rows, self.columns) == (6, 7) else _by_stones()
+
+    def features(self, state: Position) -> Iterator[tuple[int, float]]:
+        """Each line of four that one player could still complete, by the cells already held."""
+        sign = 1.0 - 2.0 * self.player(state)
+        yield self._situation(state), 1.0
+        yield from self._open_lines(state, self.board, sign)
+
+    def feature_changes(self, state: Position, action: int) -> Iterator[tuple[int, float]]:
+        sign = 1.0 - 2.0 * self.player(state)
+        after, _ = self.step(state, action)
+        yield self._situation(state), -1.0
+        yield self._situation(after), -1.0  # it is the opponent's
+        yield from self._open_lines(state, after.both ^ state.both, -sign)
+        yield from self._open_lines(after, after.both ^ state.both, sign)
+
+    def _situation(self, state: Position) -> int:
+        """The feature for who is to move, and whether they can win at once or must lose."""
+        wins = self._playable(state) & self._winning_cells(state.mine, state.both) != 0
+        kind = 1 if wins else 2 if self._safe_cells(state) == 0 else 0
+        return _LINE_FEATURES + 2 * kind + self.player(state)
+
+    def _open_lines(
+        self, state: Position, through: int, value: float
+    ) -> Iterator[tuple[int, float]]:
+        first = state.mine ^ state.both if self.player(state) else state.mine
+        for direction in range(4):
+            shift = self.rows + direction - 1 if direction else 1
+            held_first, held_second = _touching(first, shift), _touching(first ^ state.both, shift)
+            starts = (held_first ^ held_second) & _touching(through, shift)
+            starts &= ~_touching(~self.board & _CELLS, shift) & self.board >> 3 * shift
+            while starts:
+                start = lowest_bit(starts)
+                starts &= starts - 1
+                line = state.both >> start
+                cells = (
+                    line & 1
+                    | line >> shift - 1 & 2
+                    | line >> 2 * shift - 2 & 4
+                    | line >> 3 * shift - 3 & 8
+                )
+                yield (
+                    ((direction * 64 + start) * 2 + (held_second >> start & 1)) * 16 + cells,
+                    value,
+                )
+
     def _full(self, state: Position, column: int) -> bool:
         return state.both >> column * (self.rows + 1) + self.rows - 1 & 1 == 1
 
@@ -189,3 +244,15 @@ class ConnectFour(Model):
 
     def format_action(self, state: Position, action: int) -> str:
         return str(action + 1)
+
+
+def _touching(cells: int, shift: int) -> int:
+    """Where the lines of four start that take in any of `cells`."""
+    pairs = cells | cells >> shift
+    return pairs | pairs >> 2 * shift
+
+
+@functools.cache
+def _by_stones() -> LinearEvaluator:
+    worth = np.array([0.0, 0.01, 0.05, 0.2, 0.0])[np.bitwise_count(np.arange(16))]
+    return LinearEvaluator([*np.tile([*worth, *-worth], 4 * 64), 0, 0, 3, 3, -3, -3])

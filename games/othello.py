@@ -12,7 +12,7 @@ import numpy as np
 
 from games.bitboards import nth_bit
 from games.notation import cell_name, read_grid, split_moves, write_grid
-from planning import Model
+from games.othello_features import OthelloFeatures
 from planning.compiler.primitives import lowest_bit, mix, popcount, shift_right, wrap
 from planning.randomness import below
 
@@ -77,7 +77,7 @@ def _enclosed(disc: int, mine: int, theirs: int, shift: int) -> int:
 
 
 @dataclass(frozen=True)
-class Othello(Model):
+class Othello(OthelloFeatures):
     """Whoever has more discs when neither player can move wins 1."""
 
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)

@@ -54,7 +54,7 @@ class Budget(Struct):
     small, even amounts, since the pace so far decides when the clock is next read.
     """
 
-    python_only = ("allowed", "finish", "in_threads", "seconds", "stop")
+    python_only = ("allowed", "finish", "in_threads", "resume_from", "seconds", "stop")
     _last_press = -math.inf
 
     def __init__(
@@ -133,6 +133,10 @@ class Budget(Struct):
         if self._reasons:
             return self._reasons[0]
         return Stop(self._unit) if self.done >= self._cap else None
+
+    def resume_from(self, done: int) -> None:
+        """Count work that an earlier run did."""
+        self.done = self._polled_done = done
 
     def allowed(self, part: str) -> int:
         """A counted part of the limit, or `UNLIMITED`."""

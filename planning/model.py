@@ -71,6 +71,9 @@ class Model:
             for name in _SHORTCUTS:
                 if name not in own and provides(cls, name):
                     setattr(cls, name, None)
+        if "features" in own and provides(parent, "features"):
+            for name in {"feature_changes", "default_evaluator"} - own.keys():
+                setattr(cls, name, None)
         if "sample" not in own and any(
             n in own and provides(parent, n) for n in ("outcomes", "step")
         ):

@@ -1,5 +1,6 @@
 """A model as kernels see it: one set of calls, compiled or interpreted."""
 
+from collections.abc import Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -33,7 +34,7 @@ class Rules(Struct):
     players: Final[int]
     zero_sum: Final[bool]
     """True if a reward is one float, to the player who acts. Otherwise it is a tuple by player."""
-    python_only = ("check_state", "new_outcomes", "new_store", "source")
+    python_only = ("check_state", "check_states", "new_outcomes", "new_store", "source")
 
     def __init__(self, source: Model, view: object, stores: dict[str, Store], zero_sum: bool):
         self._source = source
@@ -65,10 +66,15 @@ class Rules(Struct):
 
     def check_state(self, state: Any) -> Store:
         """A store of one row that holds a caller's state, which is refused if malformed."""
-        store = self.new_store(self.state, 1)
+        return self.check_states([state])
+
+    def check_states(self, states: Sequence[Any]) -> Store:
+        """The same for several."""
+        store = self.new_store(self.state, len(states))
         try:
-            store[0] = state
-            self._source.validate(state)
+            for row, state in enumerate(states):
+                store[row] = state
+                self._source.validate(state)
         except ValueError as error:
             raise ValueError(f"not a state of {type(self._source).__name__}: {error}") from None
         return store

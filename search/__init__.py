@@ -6,3 +6,4 @@ from search.evaluators import evaluate as evaluate
 from search.montecarlo import *  # noqa: F403
 from search.online import *  # noqa: F403
 from search.result import SearchResult as SearchResult
+from search.training import *  # noqa: F403

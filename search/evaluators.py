@@ -42,7 +42,7 @@ class LinearEvaluator:
     @classmethod
     def zeros(cls, game: Model) -> Self:
         """An untrained evaluator, which squashes if the game has a `value_range`."""
-        squash = provides(game, "value_range")
+        squash = squash_range(game) == value_range(game)
         return cls(np.zeros(feature_count(game)), squash=squash, game=game)
 
     def __repr__(self) -> str:
@@ -98,6 +98,12 @@ def value_range(game: Model) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def squash_range(game: Model) -> tuple[float, float]:
+    """What a squashed evaluator's values lie between."""
+    low, high = value_range(game)
+    return (low, high) if math.isfinite(high - low) else (-1.0, 1.0)
+
+
 @dataclass
 class Linear(Struct):
     """A `LinearEvaluator` as kernels take it."""
@@ -126,11 +132,9 @@ class Linear(Struct):
             )
         return total
 
-    def slope(self, value: float) -> float:
-        """The derivative of a value by its weighted sum."""
-        if self.squash:
-            return self.radius * (1.0 - ((value - self.middle) / self.radius) ** 2)
-        return 1.0
+    def scale(self) -> float:
+        """How much a value changes with its sum, at most."""
+        return self.radius if self.squash else 1.0
 
     @options(inline=True)
     def checked(self, index: int) -> int:
@@ -168,7 +172,7 @@ def compile_evaluator(game: Model, evaluator: Evaluator | None) -> Compiled:
     if evaluator is None and provides(game, "default_evaluator") and not provides(game, "evaluate"):
         evaluator = game.default_evaluator()  # type: ignore[attr-defined]
     if isinstance(evaluator, LinearEvaluator):
-        return _compile_linear(game, evaluator)
+        return compile_linear(game, evaluator)
     if evaluator is None or isinstance(evaluator, FunctionType):
         return Heuristic(evaluator)
     if not callable(evaluator):
@@ -176,13 +180,16 @@ def compile_evaluator(game: Model, evaluator: Evaluator | None) -> Compiled:
     return Heuristic(lambda state: evaluator(state))
 
 
-def _compile_linear(game: Model, evaluator: LinearEvaluator) -> Linear:
+def compile_linear(game: Model, evaluator: LinearEvaluator) -> Linear:
+    """The evaluator for kernels, sharing its weights. It must fit the game."""
     if evaluator.game and evaluator.game != describe(game):
         raise ValueError(f"these weights are for {evaluator.game}, not {describe(game)}")
     weights = np.ascontiguousarray(evaluator.weights, np.float32)
     if weights.shape != (feature_count(game),):
         raise ValueError(f"{describe(game)} has {feature_count(game)} features, not {weights.size}")
-    low, high = value_range(game) if provides(game, "value_range") else (-1.0, 1.0)
+    weights = weights.view()
+    weights.flags.writeable = False  # one type for shared and private weights, so one compilation
+    low, high = squash_range(game)
     incremental = provides(game, "feature_changes") and is_deterministic(game)
     return Linear(weights, evaluator.squash, incremental, (low + high) / 2, (high - low) / 2)
 

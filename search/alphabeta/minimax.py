@@ -131,11 +131,7 @@ class _Search:
         if game.terminal(state):
             raise ValueError(f"there is nothing to search: {game.format(state)} is already over")
         self.lines = lines if lines == 1 else max(min(lines, len(list(game.actions(state)))), 1)
-        self.history = None
-        if provides(game, "repetition_limit"):
-            self.history = rules.new_store(rules.state, len(history))
-            for index, earlier in enumerate(history):
-                self.history[index] = rules.check_state(earlier)[0]
+        self.history = rules.check_states(history) if provides(game, "repetition_limit") else None
         self.workers: list[Worker] = []
 
     def run(

@@ -61,7 +61,7 @@ def visit(
         worker.taint = REPEATED
         return encode(path.gained)
     if depth <= 0 or path.ply >= MAX_PLY:
-        return _quiesce(rules, worker, state, path, alpha, beta)
+        return _quiesce(rules, worker, state, path, alpha, beta, on_line)
 
     key = _table_key(rules, worker, state, depth)
     facts, stored = worker.table.find(key)
@@ -292,7 +292,9 @@ def _needed(target: float, others: float, chance: float, side: int) -> int:
     return encode(value) + side * (TAG + 1) if abs(value) < 1e300 else side * INFINITE
 
 
-def _quiesce(rules: Rules, worker: Worker, state: Any, path: Path, alpha: int, beta: int) -> int:
+def _quiesce(
+    rules: Rules, worker: Worker, state: Any, path: Path, alpha: int, beta: int, on_line: bool
+) -> int:
     """At the horizon: the heuristic, unless one of the game's noisy actions does better."""
     worker.taint = GUESSED
     if not provides(rules.model, "noisy_actions") or path.ply >= MAX_PLY:
@@ -309,7 +311,12 @@ def _quiesce(rules: Rules, worker: Worker, state: Any, path: Path, alpha: int, b
     path = path._replace(actions_at=end)
     for index in range(at, end):
         action = order.take(index, at, end)
-        best = max(best, _act(rules, worker, state, action, path, max(alpha, best), beta, 0, False))
+        if on_line:
+            worker.lines.clear(path.ply + 1)
+        score = _act(rules, worker, state, action, path, max(alpha, best), beta, 0, on_line)
+        if on_line and score > max(alpha, best):
+            worker.lines.extend(path.ply, action, score)
+        best = max(best, score)
         if best >= beta or worker.aborted:
             break
     worker.taint = GUESSED

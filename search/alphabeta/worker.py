@@ -90,6 +90,19 @@ class Worker(Struct):
         self.depth = 0
         """The deepest iteration that is complete."""
 
+    def forget(self) -> None:
+        """Drop what earlier searches taught about move order."""
+        self.order.killers[:] = 0
+        self.order.history[:] = 0
+        self.table.words[:] = 0
+
+    def begin(self, clear_table: bool) -> None:
+        """Get ready to search from another root."""
+        self.depth = 0
+        self.lines.lengths[self.lines.finished(0)] = 0
+        if clear_table:
+            self.table.words[:] = 0
+
     def hint(self, row: int) -> int:
         """How the table would name the first action of a line."""
         return self.order.tag(self.lines.first(row)) & HINT

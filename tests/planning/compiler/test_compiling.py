@@ -187,10 +187,8 @@ def test_states_of_any_type_run_interpreted():
 
 def test_a_model_without_source_compiles():
     scope = {"Still": Still}
-    exec(
-        "class Typed(Still):\n def actions(self, s): yield from (0, 1)\n def pay(self, s): return 4",
-        scope,
-    )
+    methods = "def actions(self, s): yield from (0, 1)\n def pay(self, s): return 4"
+    exec(f"class Typed(Still):\n {methods}", scope)
     assert reward_at(scope["Typed"]()) == (4, True)
 
 
@@ -340,7 +338,7 @@ def test_a_used_model_still_copies_pickles_and_compares():
 @kernel
 def _primitives(x, rng):
     p = primitives
-    shifted = p.shift_right(x, 3), p.float_bits(x / 3), p.swap_bytes(x), p.mix(x)
+    shifted = p.shift_right(x, 3), p.float_bits(float(x)), p.swap_bytes(x), p.mix(x)
     return shifted, p.popcount(x), p.lowest_bit(x), p.highest_bit(x), uniform(rng), rng.normal()
 
 

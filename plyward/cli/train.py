@@ -1,0 +1,56 @@
+"""`plyward train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from plyward.cli.output import JsonFlag, report
+
+_EPISODES = 100_000
+
+
+def train(
+    game: Annotated[str, Argument(help="A game with features, such as othello or file.py:Class.")],
+    output: Annotated[
+        Path | None,
+        Option(
+            help="The weights file, by default GAME.npz. Training resumes from it if it exists."
+        ),
+    ] = None,
+    method: Annotated[str, Option(help="td, td_leaf or treestrap.")] = "td",
+    episodes: Annotated[
+        int | None, Option(help=f"Games to play in all; {_EPISODES:,} if there is no other limit.")
+    ] = None,
+    seconds: Annotated[float | None, Option(help="Stop after this long.")] = None,
+    depth: Annotated[int | None, Option(help="Of the search for each move.")] = None,
+    alpha: Annotated[float | None, Option(help="The step size.")] = None,
+    lam: Annotated[float | None, Option(help="Lambda, how far back an error reaches.")] = None,
+    epsilon: Annotated[float | None, Option(help="The share of moves that are random.")] = None,
+    start: Annotated[Path | None, Option(help="Weights to start from, instead of zeros.")] = None,
+    seed: Annotated[int | None, Option(help="Fixes the random numbers.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Learn a game's linear evaluator by self-play."""
+    import search
+    from planning import Limit
+    from plyward.models import load_game
+
+    model = load_game(game)
+    output = output or Path(f"{game if game.isidentifier() else type(model).__name__}.npz")
+    if episodes is None and seconds is None:
+        episodes = _EPISODES
+    given = {"method": method, "depth": depth, "alpha": alpha, "lam": lam, "epsilon": epsilon}
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    result = search.train(
+        model,
+        Limit(episodes=episodes, seconds=seconds),
+        evaluator=None if start is None else search.LinearEvaluator.load(start),
+        seed=seed,
+        checkpoint=output,
+        progress=True,
+        **settings,
+    )
+    fields = {name: getattr(result, name) for name in ("episodes", "steps", "stop", "seconds")}
+    error = result.curve[-1][1] if result.curve else None
+    report({"output": str(output), **fields, "error": error, "compiled": result.compiled}, as_json)

@@ -1,0 +1,6 @@
+"""Learning a linear evaluator's weights, from labelled positions or from self-play."""
+
+from search.training.fit import fit_evaluator
+from search.training.train import TrainingResult, train
+
+__all__ = ["TrainingResult", "fit_evaluator", "train"]

@@ -1,0 +1,219 @@
+"""Trains a linear evaluator by self-play, with checkpoints."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from planning.binding import bind, falls_back
+from planning.budget import Budget, ProgressOption
+from planning.errors import FormatError
+from planning.files import StrPath, load_archive, save_archive
+from planning.learning.traces import Traces
+from planning.limit import Limit, Stop
+from planning.model import Model
+from planning.randomness import Seed, make_rng
+from planning.result import Result
+from search.alphabeta.minimax import check_searchable, room_to_recurse
+from search.alphabeta.table import Table
+from search.alphabeta.worker import Log, Worker
+from search.evaluators import KIND, VERSION, LinearEvaluator, compile_linear
+from search.training.self_play import Learner, play_games
+
+Method = Literal["td", "td_leaf", "treestrap"]
+
+_DEFAULTS = {"td": (1, 0.2), "td_leaf": (2, 0.2), "treestrap": (3, 0.1)}  # depth, alpha
+_LOGGED = 1 << 16
+
+
+class Settings(NamedTuple):
+    """What a run must keep to when it is resumed."""
+
+    method: str
+    depth: int
+    alpha: float
+    lam: float
+    epsilon: float
+    settling: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class TrainingResult(Result):
+    """What `train` made. Counts include the run that it resumed."""
+
+    evaluator: LinearEvaluator
+    episodes: int
+    steps: int
+    curve: tuple[tuple[int, float], ...]
+    """(episodes, root mean square error of the updates since the point before)."""
+
+    headline = ("evaluator", "episodes", "steps")
+
+
+@falls_back
+def train(
+    game: Model,
+    limit: Limit,
+    *,
+    method: Method = "td",
+    evaluator: LinearEvaluator | None = None,
+    depth: int | None = None,
+    alpha: float | None = None,
+    lam: float = 0.5,
+    epsilon: float = 0.1,
+    settling: float = 20_000,
+    seed: Seed = None,
+    checkpoint: StrPath | None = None,
+    checkpoint_seconds: float = 30,
+    progress: ProgressOption = False,
+) -> TrainingResult:
+    """Learn weights for a game's `features` by playing it against itself.
+
+    Args:
+        limit: Episodes, counting those in the checkpoint, or seconds.
+        method: TD(λ), TD-Leaf(λ) or TreeStrap.
+        evaluator: The weights to start from, which are not changed; by default zeros.
+        depth: Of the search for each move; by default 1, 2 and 3 for the three methods.
+        alpha: The share of an error that one update removes; by default 0.2, 0.2 and 0.1.
+        lam: λ, how far back an error reaches.
+        epsilon: The share of moves that are random.
+        settling: The step size falls as 1 / sqrt(1 + episodes / settling).
+        checkpoint: A file to save to as training goes and at the end, and to resume from if it
+            exists. `LinearEvaluator.load` reads it.
+    """
+    check_searchable(game)
+    settings = _settings(method, depth, alpha, lam, epsilon, settling)
+    if not isinstance(limit, Limit) or not limit.given():
+        raise ValueError("training needs a limit, such as Limit(episodes=10_000)")
+    run = _Run(game, settings, evaluator, seed)
+    if checkpoint is not None and Path(checkpoint).exists():
+        run.resume(checkpoint)
+    learner = run.learner
+    budget = Budget("train", limit, "episodes", (), progress, run.details)
+    budget.resume_from(learner.episodes)
+    learner.worker.budget.halt = budget.halt  # Ctrl-C also ends the search in progress
+    saved = -math.inf
+    with budget, room_to_recurse(run.rules):
+        while budget.stop is None:
+            if checkpoint is not None and budget.seconds - saved >= checkpoint_seconds:
+                run.save(checkpoint)  # first at the start, so that a bad path costs no training
+                saved = budget.seconds
+            run.play(budget, min(checkpoint_seconds / 2, 1.0))
+        if checkpoint is not None:
+            run.save(checkpoint)
+    return TrainingResult(
+        evaluator=run.evaluator,
+        episodes=learner.episodes,
+        steps=learner.steps,
+        curve=tuple(run.curve),
+        stop=budget.stop or Stop.EPISODES,
+        seconds=budget.seconds,
+        compiled=not run.rules.interpreted,
+    )
+
+
+def _settings(
+    method: str, depth: int | None, alpha: float | None, lam: float, epsilon: float, settling: float
+) -> Settings:
+    if method not in _DEFAULTS:
+        raise ValueError(f"method must be one of {', '.join(_DEFAULTS)}, not {method!r}")
+    depth = _DEFAULTS[method][0] if depth is None else depth
+    alpha = _DEFAULTS[method][1] if alpha is None else alpha
+    for name, value, sound, wanted in (
+        ("depth", depth, isinstance(depth, numbers.Integral) and 1 <= depth <= 64, "from 1 to 64"),
+        ("alpha", alpha, 0 < alpha <= 1, "above 0 and at most 1"),
+        ("lam", lam, 0 <= lam <= 1, "from 0 to 1"),
+        ("epsilon", epsilon, 0 <= epsilon <= 1, "from 0 to 1"),
+        ("settling", settling, settling > 0, "above 0"),
+    ):
+        if not sound:
+            raise ValueError(f"{name} must be {wanted}, not {value!r}")
+    return Settings(method, int(depth), float(alpha), float(lam), float(epsilon), float(settling))
+
+
+class _Run:
+    def __init__(self, game: Model, settings: Settings, start: LinearEvaluator | None, seed: Seed):
+        self.rules = rules = bind(game)
+        self.settings = settings
+        start = start or LinearEvaluator.zeros(game)
+        compile_linear(game, start)  # refuses weights for another game
+        self.evaluator = LinearEvaluator(start.weights, squash=start.squash, game=game)
+        table = Table.with_pairs(1 << min(3 * settings.depth, 18))
+        linear = compile_linear(game, self.evaluator)
+        worker = Worker(rules, linear, table, Budget("train", None, "nodes"))
+        if settings.method == "treestrap":
+            states = rules.new_store(rules.state, _LOGGED)
+            worker.log = Log(states, np.empty(_LOGGED), np.empty(_LOGGED, np.int64))
+        traces = Traces(self.evaluator.weights)
+        self.learner = Learner(settings.method, worker, traces, make_rng(seed), *settings[1:])
+        self.curve: list[tuple[int, float]] = []
+        self.batch = 1
+
+    def details(self) -> dict[str, Any]:
+        return {"error": self.curve[-1][1]} if self.curve else {}
+
+    def play(self, budget: Budget, seconds: float) -> None:
+        """Play for about this long, or up to the curve's next point."""
+        learner, began = self.learner, budget.seconds
+        spacing = max(64, 1 << max(learner.episodes.bit_length() - 4, 0))
+        point = (learner.episodes // spacing + 1) * spacing
+        play_games(self.rules, learner, budget, min(point, learner.episodes + self.batch))
+        self.batch = (
+            min(2 * self.batch, spacing)
+            if budget.seconds - began < seconds
+            else -(-self.batch // 2)
+        )
+        if learner.episodes == point and learner.updates:
+            self.curve.append((point, math.sqrt(learner.squared_error / learner.updates)))
+            learner.updates, learner.squared_error = 0, 0.0
+
+    def save(self, path: StrPath) -> None:
+        learner = self.learner
+        training = {
+            "settings": self.settings._asdict(),
+            "counts": [learner.episodes, learner.steps, learner.updates, learner.squared_error],
+            "curve": self.curve,
+            "random": learner.rng.bit_generator.state | {"state": _words(learner.rng)},
+        }
+        meta = self.evaluator.settings() | {"training": training}
+        save_archive(path, KIND, VERSION, meta, {"weights": self.evaluator.weights}, compress=True)
+
+    def resume(self, path: StrPath) -> None:
+        saved, learner = LinearEvaluator.load(path), self.learner
+        training = load_archive(path, {KIND: VERSION})[0].get("training")
+        if training is None:
+            raise ValueError(f"{path} holds weights but is no checkpoint: choose another file")
+        compile_linear(self.rules.source, saved)
+        try:
+            then = Settings(**training["settings"])
+            episodes, steps, updates, squared_error = training["counts"]
+            learner.episodes, learner.steps, learner.updates = (
+                int(episodes),
+                int(steps),
+                int(updates),
+            )
+            learner.squared_error = float(squared_error)
+            self.curve = [(int(count), float(error)) for count, error in training["curve"]]
+            words = np.array(training["random"]["state"], np.uint64)
+            learner.rng.bit_generator.state = training["random"] | {"state": {"state": words}}
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise FormatError(f"{path} is damaged: {error}") from None
+        for name, was, now in zip(
+            (*Settings._fields, "squash"),
+            (*then, saved.squash),
+            (*self.settings, self.evaluator.squash),
+            strict=True,
+        ):
+            if was != now:
+                raise ValueError(
+                    f"{path} was trained with {name}={was!r}, not {now!r}: use the same settings "
+                    "to resume it, or choose another file"
+                )
+        self.evaluator.weights[:] = saved.weights
+
+
+def _words(rng: np.random.Generator) -> list[int]:
+    return [int(word) for word in rng.bit_generator.state["state"]["state"]]
