@@ -14,6 +14,8 @@ from planning.tables.csv_model import open_transitions, read_transitions
 KINDS = {
     "model": "planning.tables.archive:load_model",
     "solution": "planning.tables.archive:load_solution",
+    "agent": "planning.learning.saving:load_agent",
+    "learned_model": "planning.learning.learned:load_learned_model",
 }
 """For each kind of archive, the function that takes its path."""
 

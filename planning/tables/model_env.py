@@ -16,10 +16,8 @@ from planning.errors import IllegalActionError, ModelError
 from planning.mdp import MDP, Labels
 from planning.model import Model, supports
 from planning.playouts import Playouts
-from planning.tables.reachable import tabulate
+from planning.tables.reachable import small_table
 
-_MOST_TRANSITIONS = {False: 2_000_000, True: 200_000}
-"""How big a table may be for its states to be numbered: compiled, and interpreted."""
 _LARGE = float(np.finfo(np.float32).max)
 
 
@@ -52,7 +50,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         self.state: Any = None
         self._strict, self._max_steps, self._steps = strict, max_steps, -1
         self._hidden = supports(model, "sample_observation")
-        table = _small_table(model)
+        table = small_table(model) if _is_zero_sum(model) else None
         samples = None if table and not vectors else Playouts(model, 20, 100)
         self._coding = _coding(model, table, samples)
         self.observation_space = self._coding.space
@@ -135,13 +133,9 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         return info
 
 
-def _small_table(model: Model) -> MDP | None:
-    if isinstance(model, MDP):
-        return model
-    if all(supports(model, method) for method in ("starts", "actions", "outcomes")):
-        with suppress(ModelError):  # too big, or not zero-sum; any other fault shows in play
-            return tabulate(model, max_transitions=_MOST_TRANSITIONS[bind(model).interpreted])
-    return None
+def _is_zero_sum(model: Model) -> bool:
+    """Whether its form makes it so."""
+    return model.players == 1 or bind(model).zero_sum
 
 
 def _coding(model: Model, table: MDP | None, samples: Playouts | None) -> Coding:

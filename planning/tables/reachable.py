@@ -1,6 +1,7 @@
 """Turns a model into a table of the states that can be reached from its starts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from planning.rules import Rules, Store, values_in
 from planning.tables.packed_labels import labels_of, sorted_order
 from planning.tables.walk import FINISHED, Walk, add_starts, expand
 from planning.tables.walk_limits import size_limit
+
+_BLOCK = 256
 
 
 class TooBigError(ModelError):
@@ -70,6 +73,14 @@ def tabulate(
     return table
 
 
+def small_table(model: Model) -> MDP | None:
+    """The model's table, if it has one that takes only a moment to make."""
+    if all(supports(model, method) for method in ("starts", "actions", "outcomes")):
+        with suppress(TooBigError):
+            return tabulate(model, max_transitions=100_000 if bind(model).interpreted else 2_000_000)
+    return None
+
+
 @kernel
 def _breadth_first(rules: Rules, walk: Walk, budget: Budget) -> int:
     add_starts(walk)
@@ -104,7 +115,7 @@ def _table(rules: Rules, walk: Walk, budget: Budget) -> MDP:
         walk.transition_reward[: walk.entries],
     )
     new, rank = Rows(*map(np.empty_like, vars(old).values())), _ranks(order)
-    _renumber(old, new, order, rank, action_rank, budget)
+    _renumber(old, new, rank, action_rank, budget)
     _check_not_stopped(budget, walk)
     start = np.zeros(count)
     start[rank[: len(chances)]] = chances
@@ -150,26 +161,41 @@ def _ranks(order: NDArray[np.intp]) -> Ints:
 
 
 @kernel
-def _renumber(
-    old: Rows, new: Rows, order: NDArray[np.intp], rank: Ints, action_rank: Ints, budget: Budget
-) -> None:
-    row = entry = 0
+def _renumber(old: Rows, new: Rows, rank: Ints, action_rank: Ints, budget: Budget) -> None:
+    """Read in order and write all over, since a write that misses the cache holds nothing up."""
+    count = len(rank)
+    entries_at = np.zeros(count + 1, np.int32)
     new.first_row[0] = new.first_entry[0] = 0
-    for state in range(len(order)):
-        was, began = order[state], entry
-        for source in range(np.uint32(old.first_row[was]), np.uint32(old.first_row[was + 1])):
-            for at in range(
-                np.uint32(old.first_entry[source]), np.uint32(old.first_entry[source + 1])
-            ):
-                new.successor[entry] = rank[np.uint32(old.successor[at])]
-                new.probability[entry] = old.probability[at]
-                if len(old.transition_reward):
-                    new.transition_reward[entry] = old.transition_reward[at]
-                entry += 1
-            new.row_action[row] = action_rank[old.row_action[source]]
-            new.reward[row] = old.reward[source]
-            row += 1
-            new.first_entry[row] = entry
-        new.first_row[state + 1] = row
-        if budget.spend(entry - began):
+    for was in range(count):
+        first, last = old.first_row[was], old.first_row[was + 1]
+        new.first_row[rank[was] + 1] = last - first
+        entries_at[rank[was] + 1] = old.first_entry[last] - old.first_entry[first]
+    for state in range(count):
+        new.first_row[state + 1] += new.first_row[state]
+        entries_at[state + 1] += entries_at[state]
+    for block in range(0, count, _BLOCK):
+        end = min(block + _BLOCK, count)
+        first, last = old.first_entry[old.first_row[block]], old.first_entry[old.first_row[end]]
+        for entry in range(first, last):
+            old.successor[entry] = rank[np.uint32(old.successor[entry])]
+        for was in range(block, end):
+            _move(old, new, was, new.first_row[rank[was]], entries_at[rank[was]], action_rank)
+        if budget.spend(last - first):
             return
+
+
+def _move(old: Rows, new: Rows, was: int, row: int, entry: int, action_rank: Ints) -> None:
+    """Copy one state's rows to where they now begin."""
+    first, last = old.first_row[was], old.first_row[was + 1]
+    shift = entry - old.first_entry[first]
+    for source in range(first, last):
+        target = np.uint32(row + source - first)
+        new.row_action[target] = action_rank[old.row_action[source]]
+        new.reward[target] = old.reward[source]
+        new.first_entry[target + 1] = old.first_entry[source + 1] + shift
+    for source in range(old.first_entry[first], old.first_entry[last]):
+        target = np.uint32(source + shift)
+        new.successor[target] = old.successor[source]
+        new.probability[target] = old.probability[source]
+        if len(old.transition_reward):
+            new.transition_reward[target] = old.transition_reward[source]

@@ -30,6 +30,7 @@ _FIRST_SIZE = 1 << 12
 _SCRATCH_WORDS = 1 << 26
 _CACHED_STATES = 1 << 16
 _SHORT_ROW = 8
+_BATCH = 32
 
 
 class Walk(Struct):
@@ -54,7 +55,10 @@ class Walk(Struct):
         self.states = new_index(rules.state, size)
         self.actions = new_index(rules.action, 1024)
         self.legal = rules.new_store(rules.action, MAX_ACTIONS)
-        self.outcomes = rules.new_outcomes(min(MAX_OUTCOMES, _SCRATCH_WORDS // width))
+        self.outcomes = rules.new_outcomes(min(MAX_OUTCOMES, _SCRATCH_WORDS // width) + _BATCH)
+        self.ends = np.zeros(_BATCH + 1, np.int64)
+        """Where the outcomes of each action in a batch end."""
+        self.slots = np.zeros(2 * _BATCH, np.int64)
 
         self.first_row = np.zeros(size, np.int32)
         self.last_row = np.zeros(size, np.int32)
@@ -76,7 +80,7 @@ class Walk(Struct):
         self.rows = 0
         """Of the states that are complete."""
         self.row = self.entries = self.wanted = 0
-        """The row being written, the entries so far, and how many more that row may need."""
+        """The row being written, the entries so far, and how many more the batch may need."""
         self.max_states, self.max_entries = most.states, most.transitions
         self._growth = 1.25 if rules.interpreted else 4.0
 
@@ -130,15 +134,15 @@ class Walk(Struct):
         raise ModelError(f"{where}: its probabilities or rewards vary between calls")
 
     def _make_room(self) -> None:
-        """Lengthen whatever cannot take a row of `wanted` entries."""
+        """Lengthen whatever cannot take a batch of `wanted` outcomes."""
         if self.states.count + self.wanted > self.states.capacity():
             size = self._next_size(self.states.count, self.max_states)
             self.states.grow(size)
             self._lengthen(size, "first_row", "last_row", "mover", "last_entry")
-        if self.actions.count == self.actions.capacity():
+        if self.actions.count + _BATCH > self.actions.capacity():
             self.actions.grow(4 * self.actions.count)
-        if self.row == len(self.row_action):
-            size = self._next_size(self.row, self.max_entries)
+        if self.row + _BATCH > len(self.row_action):
+            size = self._next_size(self.row, self.max_entries) + _BATCH
             self._lengthen(size, "row_action", "first_entry", "reward")
         if self.entries + self.wanted > len(self.successor):
             size = self._next_size(self.entries, self.max_entries)
@@ -151,7 +155,7 @@ class Walk(Struct):
         self.transition_reward[: lengths.sum()] = np.repeat(self.reward[: self.rows], lengths)
 
     def _next_size(self, used: int, most: int) -> int:
-        growth = self._growth if used < 1 << 24 else min(self._growth, 2.0)
+        growth = self._growth if used < 1 << 26 else min(self._growth, 2.0)
         return min(int(growth * (used + self.wanted)), most + 1) + self.wanted
 
     def _lengthen(self, size: int, *names: str) -> None:
@@ -189,47 +193,72 @@ def add_starts(walk: Walk) -> None:
 
 def expand(rules: Rules, walk: Walk, number: int, budget: Budget) -> int:
     """Add all of a state's rows or, unless this gives `FINISHED`, none."""
-    walk.state, walk.choice = number, -1
+    walk.state, walk.choice, walk.row = number, -1, walk.rows
+    walk.entries = int(walk.first_entry[walk.rows])
     state = walk.states.values[number]
-    first = row = walk.rows
-    walk.entries = int(walk.first_entry[row])
     if not rules.terminal(state):
         mover = rules.player(state)
         walk.mover[number] = mover
-        for choice in range(rules.actions(state, walk.legal, 0)):
-            walk.choice = choice
-            action = walk.legal[choice]
-            walk.wanted = rules.outcomes(state, action, walk.outcomes, 0)
-            walk.row = row
-            status = CRAMPED if _cramped(walk) else _add_row(rules, walk, mover)
-            if status != FINISHED or budget.spend(walk.wanted):
-                return status if status != FINISHED else STOPPED
-            walk.row_action[row] = walk.actions.add(action)
-            row += 1
-            walk.first_entry[row] = walk.entries
-    walk.first_row[number], walk.last_row[number], walk.rows = first, row, row
+        count, done = rules.actions(state, walk.legal, 0), 0
+        while done < count:
+            batch = _gather(rules, walk, state, done, count)
+            if _cramped(walk):
+                return CRAMPED
+            if not rules.interpreted:
+                _prefetch_states(walk)
+            for at in range(batch):
+                walk.choice = done + at
+                status = _add_row(rules, walk, mover, walk.ends[at], walk.ends[at + 1])
+                if status != FINISHED:
+                    return status
+            done += batch
+            if budget.spend(walk.wanted):
+                return STOPPED
+    walk.first_row[number], walk.last_row[number], walk.rows = walk.rows, walk.row, walk.row
     return FINISHED
+
+
+def _gather(rules: Rules, walk: Walk, state: Any, first: int, count: int) -> int:
+    """List the outcomes of a few actions from `first` on, and say of how many."""
+    batch = end = 0
+    while first + batch < count and max(batch, end) < _BATCH:
+        walk.choice = first + batch
+        end = rules.outcomes(state, walk.legal[walk.choice], walk.outcomes, end)
+        batch += 1
+        walk.ends[batch] = end
+    walk.wanted = end
+    return batch
 
 
 def _cramped(walk: Walk) -> bool:
     return (
         walk.states.count + walk.wanted > walk.states.capacity()
-        or walk.actions.count == walk.actions.capacity()
-        or walk.row == len(walk.row_action)
+        or walk.actions.count + _BATCH > walk.actions.capacity()
+        or walk.row + _BATCH > len(walk.row_action)
         or walk.entries + walk.wanted > len(walk.successor)
         or walk.states.count > walk.max_states
         or walk.entries > walk.max_entries
     )
 
 
-def _add_row(rules: Rules, walk: Walk, mover: int) -> int:
-    """Write the outcomes in hand as one row, with those that lead to one state merged."""
+def _prefetch_states(walk: Any) -> None:
+    """Start a batch's look-ups at once, since in a big index each misses the cache twice."""
+    index = walk.states
+    if index.count > _CACHED_STATES:
+        mask, count = len(index.slots) - 1, min(walk.wanted, len(walk.slots))
+        for outcome in range(count):
+            walk.slots[outcome] = digest(index.values, walk.outcomes[outcome][1]) & mask
+            prefetch(index.slots, walk.slots[outcome])
+        for outcome in range(count):
+            prefetch(index.values.words, index.slots[walk.slots[outcome]] * index.values.width)
+
+
+def _add_row(rules: Rules, walk: Walk, mover: int, low: int, high: int) -> int:
+    """Write some of the outcomes in hand as a row, with those that lead to one state merged."""
     first = end = walk.entries
     by_transition = len(walk.transition_reward) > 0
     total = usual = 0.0
-    if not rules.interpreted:
-        _prefetch_states(walk)
-    for outcome in range(walk.wanted):
+    for outcome in range(low, high):
         chance, after, paid = walk.outcomes[outcome]
         if chance == 0:  # it may not even be a state
             continue
@@ -242,7 +271,7 @@ def _add_row(rules: Rules, walk: Walk, mover: int) -> int:
             return UNEVEN
         total += chance
         number = walk.states.add(after)
-        entry = _entry_for(walk, number, first, end)
+        entry = _entry_for(walk, number, first, end, high - low)
         if entry < end:
             walk.probability[entry] += chance
             if by_transition:
@@ -253,23 +282,16 @@ def _add_row(rules: Rules, walk: Walk, mover: int) -> int:
             if by_transition:
                 walk.transition_reward[end] = reward
             end += 1
-    walk.reward[walk.row], walk.entries = usual, end
+    walk.reward[walk.row] = usual
+    walk.row_action[walk.row] = walk.actions.add(walk.legal[walk.choice])
+    walk.row += 1
+    walk.first_entry[walk.row] = walk.entries = end
     return FINISHED if abs(total - 1.0) <= PROBABILITY_TOLERANCE else FAULTY
 
 
-def _prefetch_states(walk: Any) -> None:
-    """Start all of a row's look-ups at once, since in a big index each misses the cache twice."""
-    index = walk.states
-    if index.count > _CACHED_STATES:
-        mask = len(index.slots) - 1
-        for outcome in range(walk.wanted):
-            slot = digest(index.values, walk.outcomes[outcome][1]) & mask
-            prefetch(index.values.words, index.slots[slot] * index.values.width)
-
-
-def _entry_for(walk: Walk, number: int, first: int, end: int) -> int:
+def _entry_for(walk: Walk, number: int, first: int, end: int, length: int) -> int:
     """Where the row from `first` up to `end` already leads to a state, or else `end`."""
-    if walk.wanted <= _SHORT_ROW:
+    if length <= _SHORT_ROW:
         entry = first
         while entry < end and walk.successor[entry] != number:
             entry += 1
