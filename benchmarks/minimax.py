@@ -136,7 +136,7 @@ def threads() -> None:
 def duel(
     ours: Callable[[Any], Any], theirs: Callable[[Any], Any], pairs: int
 ) -> tuple[float, float]:
-    """Our score and its standard error, over openings of six random plies played from both sides."""
+    """Our score and its standard error. Each opening, six random plies, is played both ways."""
     rng, scores = np.random.default_rng(0), np.zeros((pairs, 2))
     for pair in range(pairs):
         opening = OTHELLO.start()

@@ -176,7 +176,7 @@ class _Run:
             "settings": self.settings._asdict(),
             "counts": [learner.episodes, learner.steps, learner.updates, learner.squared_error],
             "curve": self.curve,
-            "random": learner.rng.bit_generator.state | {"state": _words(learner.rng)},
+            "random": {**learner.rng.bit_generator.state, "state": _words(learner.rng)},
         }
         meta = self.evaluator.settings() | {"training": training}
         save_archive(path, KIND, VERSION, meta, {"weights": self.evaluator.weights}, compress=True)
