@@ -13,7 +13,9 @@ def users_line(error: BaseException) -> str | None:
         file = frame.filename
         installed = "site-packages" in file or "dist-packages" in file
         if not (installed or in_library(file) or file.startswith(foreign)):
-            return f"{file}, line {frame.lineno}"
+            # cloudpickle, which carries a script's functions to workers, drops the file's name.
+            where = f"{frame.name}()" if file == "<dynamic-code>" else file
+            return f"{where}, line {frame.lineno}"
     return vars(error).get("users_line")
 
 

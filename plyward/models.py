@@ -6,6 +6,7 @@ from types import ModuleType
 import games
 from games.specs import Spec, call_with, import_object, is_import, parse_spec, plain_name
 from planning import Model, domains
+from planning.model import supports
 
 _ADAPTERS: dict[str, Callable[..., Model]] = {
     "openspiel": games.from_openspiel,
@@ -16,6 +17,15 @@ _ADAPTERS: dict[str, Callable[..., Model]] = {
 def load_game(spec: str) -> Model:
     """The game that a SPEC such as `hex:size=7` or `nim.py:Nim` names."""
     return _load(spec, games)
+
+
+def check_open(game: Model) -> None:
+    """Refuse a model whose state a bot should not be shown."""
+    if supports(game, "sample_observation"):
+        raise ValueError(
+            f"{type(game).__name__} hides its state, which a bot would see: "
+            "use plyward solve, or search.pomcp"
+        )
 
 
 def load_domain(spec: str) -> Model:

@@ -31,10 +31,11 @@ def analyse(
     import games
     from games.bots import MinimaxBot, SearchBot, Turn, chosen_action, legal_actions
     from planning.randomness import make_rng
-    from plyward.models import load_game
+    from plyward.models import check_open, load_game
     from search import SearchResult
 
     model = load_game(game)
+    check_open(model)
     state = model.parse(" ".join(position)) if position else model.start()
     if model.terminal(state):
         raise ValueError(f"there is nothing to analyse: {model.format(state)} is already over")

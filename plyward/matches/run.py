@@ -18,7 +18,7 @@ from plyward.matches.openings import Openings, read_positions
 from plyward.matches.play import GameRecord, Schedule
 from plyward.matches.pool import Pool
 from plyward.matches.result import MatchResult, Tally
-from plyward.models import load_game
+from plyward.models import check_open, load_game
 
 MAX_WORKERS = 1024
 
@@ -129,6 +129,7 @@ def _checked_game(game: Model) -> Model:
     for method in ("start", "actions", "sample"):
         require(game, method, "a match")
     check_settings(game)
+    check_open(game)
     if game.players != 2:
         raise ValueError(f"a match needs a game of 2 players, and this one has {game.players}")
     return game

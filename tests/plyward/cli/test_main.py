@@ -82,6 +82,7 @@ def test_version(run):
         ("analyse connect_four --bot minimax:evaluator=nowhere.npz", "nowhere.npz"),
         ("analyse nowhere.py:Game", "no file nowhere.py"),
         ("analyse openspiel:kuhn_poker", "hidden information"),
+        ("analyse tiger", "hides its state"),
         ("match hex random", "Missing argument"),
         ("match hex random random --games many", "--games"),
         ("match hex random random --sprt 5", "ELO0,ELO1"),
