@@ -82,6 +82,7 @@ def pettingzoo_row(name, parameters):
 
 
 def match_row(game, bot, count):
+    plyward.match(game, bot, bot, 2)  # compiles
     row = [game, bot]
     for workers in (1, 2):
         began = time.perf_counter()

@@ -50,7 +50,7 @@ def test_tic_tac_toe_is_a_draw_over_its_5478_positions():
     game = games.from_pettingzoo("tictactoe_v3")
     planning.check_model(game)
     assert search.minimax(game).value == 0
-    assert planning.tabulate(game).state_count == 5478
+    assert planning.tabulate(game).n_states == 5478
 
 
 def test_go_boards_of_two_sizes_do_not_disturb_each_other():
