@@ -2,6 +2,7 @@
 
 from planning.learning.agent import Agent
 from planning.learning.dyna import DynaQ, DynaQPlus, dyna_q, dyna_q_plus
+from planning.learning.fitted import FittedValues, fitted_value_iteration
 from planning.learning.learned import LearnedModel
 from planning.learning.learner import DivergenceError
 from planning.learning.log import fit_model, read_log
@@ -15,6 +16,7 @@ from planning.learning.model_free import (
     sarsa,
     td_lambda,
 )
+from planning.learning.mpc import MPC, Plan, mpc
 from planning.learning.run import Run
 from planning.learning.saving import load_agent
 from planning.learning.sweeping import PrioritizedSweeping, RMax, prioritized_sweeping, r_max
@@ -22,6 +24,7 @@ from planning.learning.tiles import TileCoder
 from planning.learning.trajectory import TrajectorySampling, trajectory_sampling
 
 __all__ = [
+    "MPC", "FittedValues", "Plan", "fitted_value_iteration", "mpc",
     "Agent",
     "DivergenceError",
     "DynaQ",

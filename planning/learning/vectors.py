@@ -8,6 +8,7 @@ import numpy as np
 from planning.compiler import Layout, NeedsInterpreter, Packed, Struct
 from planning.errors import ModelError
 from planning.learning.parts import Array
+from planning.rules import Rules, Store
 
 
 class PackedVectors(Struct):
@@ -52,6 +53,17 @@ Vectors = PackedVectors | PlainVectors
 def vectors_for(like: Any, example: Any = None) -> Vectors:
     """The converter for values such as `example`, which the store `like` holds."""
     return PackedVectors(like) if isinstance(like, Packed) else PlainVectors(example)
+
+
+def state_store(rules: Rules, state: Any) -> Store:
+    """`Rules.check_state`, which here also takes an observation vector for a state that is a tuple."""
+    if isinstance(state, np.ndarray):
+        example = rules.source.start() if rules.interpreted else rules.state._example
+        if isinstance(example, tuple) and is_continuous(example):
+            if state.size != len(flatten(example)):
+                raise ValueError(f"expected a state such as {example!r}, not {state!r:.80}")
+            state = PlainVectors(example).make(state.ravel())
+    return rules.check_state(state)
 
 
 def flatten(value: Any) -> list[Any]:
