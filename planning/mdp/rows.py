@@ -21,7 +21,7 @@ MAX_ENTRIES = (1 << 31) - 1
 
 EPSILON = 2.0**-52
 
-_SOUND, _HAS_ZEROS, _FAULTY = -1, -2, 0
+_SOUND = -1
 _BLOCK = 128
 
 
@@ -36,6 +36,11 @@ class Rows(Struct):
     probability: Floats
     reward: Floats
     transition_reward: Floats
+    longest_row: int = 0
+    ascending: bool = False
+
+    def arrays(self) -> list[NDArray[Any]]:
+        return [field for field in vars(self).values() if isinstance(field, np.ndarray)]
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
@@ -68,7 +73,7 @@ def checked(given: Rows, states: Labels, actions: Labels, copy: bool) -> Rows:
     """Sound rows that sum to 1 and hold no zero. Without `copy`, they may be `given`, changed."""
     _check_lengths(given)
     entries = len(given.successor)
-    copy = copy or not all(array.flags.writeable for array in vars(given).values())
+    copy = copy or not all(array.flags.writeable for array in given.arrays())
     rows = given
     if copy:
         rows = Rows(
@@ -86,12 +91,14 @@ def checked(given: Rows, states: Labels, actions: Labels, copy: bool) -> Rows:
         lambda begin, end: _check(rows, source, copy, np.zeros(len(actions), np.int32), begin, end),
         even_cuts(len(states), thread_count(entries)),
     )
-    for verdict in verdicts:
-        if verdict >= _FAULTY:
-            raise ModelError(_fault(given, states, actions, verdict))
-    if _HAS_ZEROS in verdicts:
+    suspects, zeros, descents, longest = zip(*verdicts, strict=True)
+    for suspect in suspects:
+        if suspect != _SOUND:
+            raise ModelError(_fault(given, states, actions, suspect))
+    rows.longest_row, rows.ascending = max(longest), not any(descents)
+    if any(zeros):
         _drop_zeros(rows)
-    for array in vars(rows).values():
+    for array in rows.arrays():
         _frozen(array)
     return rows
 
@@ -170,30 +177,52 @@ def _shown(number: float) -> str:
 @kernel
 def _check(
     rows: Rows, source: tuple[Ints, Floats], copy: bool, user: Ints, begin: int, end: int
-) -> int:
-    """The first state of a block with a fault in it, or else `_SOUND` or `_HAS_ZEROS`.
+) -> tuple[int, int, int, int]:
+    """The first state of a block with a fault in it, or else `_SOUND`; then the number of zeros, the
+    number of successors out of order, and the length of the longest row.
 
     `user` holds one more than the last state that had each action. A block stays in the cache
     between its passes.
     """
-    verdict = _SOUND
+    zeros = descents = longest = 0
     for block in range(begin, end, _BLOCK):
         stop = min(block + _BLOCK, end)
-        if not _rises(rows.first_row, block, stop, len(rows.row_action)):
-            return block
         low, high = rows.first_row[block], rows.first_row[stop]
-        if not _rises(rows.first_entry, low, high, len(rows.successor)):
-            return block
+        if not _rises(rows.first_row, block, stop, len(rows.row_action)) or not _rises(
+            rows.first_entry, low, high, len(rows.successor)
+        ):
+            return block, 0, 0, 0
         first, last = np.uint64(rows.first_entry[low]), np.uint64(rows.first_entry[high])
         if copy:
             _copy(source[0], rows.successor, first, last)
             _copy(source[1], rows.probability, first, last)
-        faults, zeros = _count_oddities(rows, first, last)
+        faults, more = _count_oddities(rows, first, last)
         if faults or not _actions_differ(rows, user, block, stop) or not _rescale(rows, low, high):
-            return block
-        if zeros:
-            verdict = _HAS_ZEROS
-    return verdict
+            return block, 0, 0, 0
+        zeros += more
+        longest = max(longest, _longest(rows.first_entry[low : high + 1]))
+        if not descents:
+            descents = _count_descents(rows, low, high)
+    return _SOUND, zeros, descents, longest
+
+
+def _longest(first: Ints) -> int:
+    longest = 0
+    for index in range(len(first) - 1):
+        longest = max(longest, first[index + 1] - first[index])
+    return longest
+
+
+def _count_descents(rows: Rows, low: Any, high: Any) -> int:
+    """Counts over all of the entries at once, which vectorises, and takes off the rows' ends."""
+    part = rows.successor[rows.first_entry[low] : rows.first_entry[high]]
+    count = 0
+    for index in range(len(part) - 1):
+        count += part[index + 1] <= part[index]
+    for row in range(low + 1, high):
+        entry = rows.first_entry[row]
+        count -= rows.successor[entry] <= rows.successor[entry - 1]
+    return count
 
 
 def _rises(first: Ints, begin: Any, end: Any, most: int) -> bool:

@@ -69,6 +69,10 @@ class MDP(Model):
     start_probability: Floats
     """The states that may come first, and their positive probabilities."""
     start_cumulative: Floats
+    longest_row: int
+    """No row has more entries."""
+    ascending: bool
+    """If true, the successors in each row rise strictly."""
     n_states: int
     n_actions: int
     state_labels: Labels

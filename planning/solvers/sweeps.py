@@ -1,0 +1,337 @@
+"""Value iteration and modified policy iteration, stopped on the span of the Bellman residual.
+
+Puterman, Markov Decision Processes (1994), sections 6.5 to 6.7 and 8.5. A row that trailed the best
+by more than the values have since moved cannot be the best, so it is skipped (Hastings, 1976).
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from planning.budget import Budget
+from planning.compiler import Struct, kernel, options
+from planning.compiler.primitives import prefetch
+from planning.mdp.rows import EPSILON, Floats, Ints
+from planning.mdp.threads import in_parts, thread_count
+from planning.solvers.crew import NOTHING, Crew
+from planning.solvers.table import LONG_ROW, NO_ROW, Indices, Table, short_mean
+
+REACHED, SPENT, SLOW, STALLED, HALTED = range(5)
+"""Why `iterate` returned."""
+
+_BACKUP, _SWEEP_OUT, _SWEEP_BACK = range(3)
+_LOW, _HIGH, _SIZE, _SWITCHES = range(4)
+_CHUNK_ENTRIES = 1 << 15
+_ONE = np.uint64(1)
+_ROUND_DOWN, _TINY, _HUGE = 1 - 2.0**-22, 1e-37, 1e38  # so that single precision errs low
+_AHEAD = 8
+_MOST_SWEEPS = 400
+_DAMPING = 0.75
+"""Under the average criterion, steps are this long, so that periodic chains settle."""
+
+Desk = tuple[Indices, Floats]
+"""One thread's scratch: the rows of a chunk that are awake, and a number for each."""
+
+
+class Iterate(Struct):
+    """Values on their way to the fixed point, and what their last backup showed."""
+
+    def __init__(self, table: Table, values: Floats, average: bool) -> None:
+        states, entries = table.states, len(table.successor)
+        self.values = values
+        self.backed = np.zeros(states)
+        """The last complete backup. It rose over the values that it read by `low` to `high`."""
+        self.low, self.high = -math.inf, math.inf
+        self.size = 0.0
+        """The largest magnitude that it read or wrote."""
+        self.policy: Ints = np.full(states, NO_ROW, np.int32)
+        self.switches = 0
+        self.current = False
+        """Whether `values` are the ones that it read."""
+        self.average = average
+        self.rounding = table.rounding()
+        self.backups = self.sweeps = self.best_at = 0
+        self.best_span = math.inf
+
+        self.fresh, self.seen = np.empty(states), np.zeros(states)
+        self.wake = np.zeros(len(table.reward), np.float32)
+        """A row is skipped until the values' total drift has reached this."""
+        self.orders = np.zeros(2)
+        """For all threads: the kind of pass, and the drift."""
+
+        # The policy's rows. Short ones are copied side by side, so that a sweep streams them.
+        compact = table.longest_row <= 2 * LONG_ROW and 2 * states * table.longest_row <= entries
+        self.width = table.longest_row if compact else 0
+        self.first, self.last = np.zeros(states, np.uint32), np.zeros(states, np.uint32)
+        self.reward = np.zeros(states)
+        self.successor = np.empty(states * self.width, np.uint32)
+        self.probability = np.empty(states * self.width)
+        self.found = np.empty((max(1, min(states, entries // _CHUNK_ENTRIES)), 4))
+        """What each chunk of states saw in the last pass."""
+        chunks = len(self.found)
+        self.crew = Crew(chunks)
+        self.chunk_rows = len(table.reward)
+        if chunks > 1:
+            cuts = table.first_row[states * np.arange(chunks + 1) // chunks]
+            self.chunk_rows = int(np.diff(cuts).max())
+
+
+def iterate(
+    table: Table,
+    run: Iterate,
+    budget: Budget,
+    threads: int | None,
+    target: float,
+    backups: int,
+    sweeps: bool = False,
+    patience: float = math.inf,
+) -> int:
+    """Back up at most so many times, until the residual's span is within `target`.
+
+    With `sweeps`, each policy is partly evaluated. If that looks like taking more than `patience`
+    sweeps, the answer is `SLOW`.
+    """
+    plan = float(target), int(backups), sweeps, float(patience)
+    count = thread_count(len(table.successor), threads)
+    if count == 1:
+        return _iterate(table, run, budget, _new_desk(run), plan, True)
+
+    def work(number: int, _: int) -> int:
+        try:
+            return _iterate(table, run, budget, _new_desk(run), plan, number == 0)
+        finally:
+            run.crew.dismiss()
+
+    run.crew.recall()
+    _iterate(table, run, budget, _new_desk(run), (0.0, 0, False, 0.0), True)  # compile just once
+    return in_parts(work, range(count + 1))[0]
+
+
+def _new_desk(run: Iterate) -> Desk:
+    return np.empty(run.chunk_rows + _AHEAD, np.uint32), np.empty(run.chunk_rows)
+
+
+@kernel
+def _iterate(
+    table: Table,
+    run: Iterate,
+    budget: Budget,
+    desk: Desk,
+    plan: tuple[float, int, bool, float],
+    leader: bool,
+) -> int:
+    target, backups, sweeps, patience = plan
+    if not leader:
+        _serve(table, run, budget, desk, False)
+        return HALTED
+    for _ in range(backups):
+        if run.current:
+            _step(run)
+            if sweeps and not _evaluate(table, run, budget, desk, target, patience):
+                return HALTED if budget.halted() else SLOW
+        _drift(table, run)
+        if not _pass(table, run, budget, desk, _BACKUP):
+            return HALTED
+        _accept(run)
+        if run.high - run.low <= target:
+            return REACHED
+        if _stalled(table, run):
+            return STALLED
+    return SPENT
+
+
+def _step(run: Iterate) -> None:
+    values, backed = run.values, run.backed
+    share, origin = (_DAMPING, backed[0]) if run.average else (1.0, 0.0)
+    for state in range(len(values)):
+        values[state] = share * backed[state] + (1.0 - share) * values[state] - origin
+    run.current = False
+
+
+def _drift(table: Table, run: Iterate) -> None:
+    """Add the most by which any row can have gained on another since the last backup."""
+    values, seen = run.values, run.seen
+    low, high, size = math.inf, -math.inf, 0.0
+    for state in range(len(values)):
+        moved = values[state] - seen[state]
+        low, high, size = min(low, moved), max(high, moved), max(size, abs(values[state]))
+        seen[state] = values[state]
+    run.orders[1] += table.discount * (high - low) + 4 * run.rounding * max(size, run.size)
+    run.orders[1] *= 1 + EPSILON
+
+
+def _accept(run: Iterate) -> None:
+    run.low, run.high = _range_found(run)
+    run.size, run.switches = 0.0, 0
+    for chunk in range(len(run.found)):
+        run.size = max(run.size, run.found[chunk, _SIZE])
+        run.switches += int(run.found[chunk, _SWITCHES])
+    for state in range(len(run.fresh)):
+        run.backed[state] = run.fresh[state]
+    run.current = True
+    run.backups += 1
+    if run.high - run.low < 0.999 * run.best_span:
+        run.best_span, run.best_at = run.high - run.low, run.backups
+
+
+def _range_found(run: Iterate) -> tuple[float, float]:
+    low, high = math.inf, -math.inf
+    for chunk in range(len(run.found)):
+        low, high = min(low, run.found[chunk, _LOW]), max(high, run.found[chunk, _HIGH])
+    return low, high
+
+
+def _stalled(table: Table, run: Iterate) -> bool:
+    """Whether rounding is all that is left of the residual, or all that keeps it up."""
+    span, noise = run.high - run.low, run.rounding * run.size
+    if not run.size < 1e300 or span <= noise:
+        return True
+    idle = run.backups - run.best_at > 20 + run.best_at // 4
+    return bool(idle and span * max(1.0 - table.discount, 1e-7) <= 4 * noise)
+
+
+def _evaluate(
+    table: Table, run: Iterate, budget: Budget, desk: Desk, target: float, patience: float
+) -> bool:
+    """Sweep with the policy fixed: the longer, the less it has changed. False if that is slow."""
+    span = run.high - run.low
+    goal = max(0.5 * target, run.rounding * run.size, span * min(0.1, run.switches / table.states))
+    # Sweeps can mislead in games and without discounting, so they dwindle while nothing improves.
+    most = _MOST_SWEEPS >> min((run.backups - run.best_at) // 8, 16)
+    earlier = span
+    for done in range(2, most, 2):
+        for kind in range(_SWEEP_OUT, _SWEEP_BACK + 1):
+            if not _pass(table, run, budget, desk, kind):
+                return False
+        run.sweeps += 2
+        low, high = _range_found(run)
+        span = high - low
+        if span <= goal:
+            break
+        if done % 8 == 0:
+            if done > 8 and math.log(earlier / span) * patience < 8 * math.log(span / target):
+                return patience == math.inf
+            earlier = span
+    return bool(run.sweeps + run.backups <= 3 * patience)
+
+
+@options(inline=False)
+def _pass(table: Table, run: Iterate, budget: Budget, desk: Desk, kind: int) -> bool:
+    """Visit every state, and say whether that was finished. The first backup always is."""
+    run.orders[0] = kind
+    run.crew.post()
+    return _serve(table, run, budget, desk, True)
+
+
+@options(inline=False)
+def _serve(table: Table, run: Iterate, budget: Budget, desk: Desk, leader: bool) -> bool:
+    while True:
+        chunk = run.crew.claim(leader)
+        if chunk == NOTHING:
+            break
+        begin = table.states * chunk // run.crew.chunks
+        end = table.states * (chunk + 1) // run.crew.chunks
+        kind = run.orders[0]
+        if not (run.backups and budget.halted()):
+            if kind == _BACKUP:
+                _back_up(table, run, desk, begin, end, chunk)
+            else:
+                source, result = (
+                    (run.values, run.fresh) if kind == _SWEEP_OUT else (run.fresh, run.values)
+                )
+                _sweep(table, run, source, result, begin, end, chunk)
+        run.crew.hand_in()
+        if leader and (run.crew.chunks > 1 or (run.backups + run.sweeps) % 32 == 31):
+            budget.spend((end - begin) * (1 if run.crew.chunks > 1 else 32))
+    return not (run.backups and budget.halted())
+
+
+@options(inline=False)
+def _sweep(
+    table: Table, run: Iterate, source: Floats, result: Floats, begin: int, end: int, chunk: int
+) -> None:
+    low, high, discount = math.inf, -math.inf, table.discount
+    share, compact = _DAMPING if run.average else 1.0, run.width > 0
+    for state in range(np.uint64(begin), np.uint64(end)):
+        first, last, own = run.first[state], run.last[state], source[state]
+        if first == last:
+            ahead = own
+        elif compact:
+            ahead = short_mean(run.successor, run.probability, first, last, source)
+        else:
+            ahead = table.mean(first, last, source)
+        rise = run.reward[state] + discount * ahead - own
+        result[state] = own + share * rise
+        low, high = min(low, rise), max(high, rise)
+    run.found[chunk, _LOW], run.found[chunk, _HIGH] = low, high
+
+
+@options(inline=False)
+def _back_up(table: Table, run: Iterate, desk: Desk, begin: int, end: int, chunk: int) -> None:
+    values, drift = run.values, run.orders[1]
+    awake, ahead = desk
+    count = _list_awake(run, awake, table.first_row[begin], table.first_row[end])
+    _look_ahead(table, values, desk, count, drift == 0)
+    low, high, size, switches = math.inf, -math.inf, 0.0, 0
+    at = np.uint64(0)
+    for state in range(np.uint64(begin), np.uint64(end)):
+        last, since = table.first_row[state + _ONE], at
+        own, sign, held = values[state], table.sign(state), run.policy[state]
+        best, kept, choice = -math.inf, -math.inf, np.uint32(0)
+        while awake[at] < last:
+            row = awake[at]
+            worth = ahead[at] = table.reward[row] + sign * table.discount * ahead[at]
+            kept = worth if row == held else kept
+            choice = row if worth > best else choice
+            best = max(best, worth)
+            at += _ONE
+        for index in range(since, at):
+            due = (drift + (best - ahead[index])) * _ROUND_DOWN - _TINY
+            run.wake[awake[index]] = min(due, _HUGE)
+        fresh = run.fresh[state] = sign * best if since < at else table.discount * own
+        low, high = min(low, fresh - own), max(high, fresh - own)
+        size = max(size, max(abs(fresh), abs(own)))
+        if best - kept > 2 * EPSILON * abs(best):  # a tie keeps the old row, so policies settle
+            switches += 1
+            _adopt(table, run, state, choice)
+    run.found[chunk, _LOW], run.found[chunk, _HIGH] = low, high
+    run.found[chunk, _SIZE], run.found[chunk, _SWITCHES] = size, switches
+
+
+def _list_awake(run: Iterate, awake: Indices, first: Any, last: Any) -> int:
+    """List the rows that may be best, with no branch to mispredict, and pad the list with `last`."""
+    drift, count = run.orders[1], np.uint64(0)
+    for row in range(first, last):
+        awake[count] = row
+        count += np.uint64(run.wake[row] <= drift)
+    for index in range(_AHEAD):
+        awake[np.int64(count) + index] = last
+    return int(np.int64(count))
+
+
+def _look_ahead(table: Table, values: Floats, desk: Desk, count: int, all_zero: bool) -> None:
+    awake, ahead = desk
+    for index in range(count):
+        ahead[index] = 0.0
+        if not all_zero:
+            soon = table.first_entry[awake[index + _AHEAD]]
+            prefetch(table.successor, soon)
+            prefetch(table.probability, soon)
+            prefetch(table.probability, soon + 8)
+            first, last = table.entries(awake[index])
+            ahead[index] = table.mean(first, last, values)
+
+
+def _adopt(table: Table, run: Iterate, state: Any, row: Any) -> None:
+    run.policy[state] = row
+    run.reward[state] = table.sign(state) * table.reward[row]
+    first, last = table.entries(row)
+    if not run.width:
+        run.first[state], run.last[state] = first, last
+        return
+    at = state * np.uint64(run.width)
+    run.first[state], run.last[state] = at, at + (last - first)
+    for step in range(last - first):
+        run.successor[at + step] = table.successor[first + step]
+        run.probability[at + step] = table.probability[first + step]
