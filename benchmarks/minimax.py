@@ -121,8 +121,8 @@ def threads() -> None:
     cases, state = positions("L1_R2", 40), OTHELLO.parse("f5 d6 c3 d3 c4 f4 f6 f3 e6 e7")
     jobs: dict[str, Callable[[int], object]] = {
         "Solving 40 of L1_R2": lambda count: solve_all(cases, count),
-        "Othello to depth 13": lambda count: search.minimax(
-            OTHELLO, state, Limit(depth=13), threads=count
+        "Othello to depth 10": lambda count: search.minimax(
+            OTHELLO, state, Limit(depth=10), threads=count
         ),
     }
 

@@ -199,7 +199,8 @@ class Model:
     def _legal(self, state: Any, tried: object) -> Iterable[Any]:
         if self.terminal(state):
             raise IllegalActionError(f"cannot play {tried!r}: {self.format(state)} is already over")
-        return self.actions(state)
+        continuous = provides(self, "random_action") and not provides(self, "actions")
+        return [tried] if continuous else self.actions(state)
 
     def _illegal(self, state: Any, tried: object) -> IllegalActionError:
         show = (lambda a: self.format_action(state, a)) if isinstance(tried, str) else repr

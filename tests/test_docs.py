@@ -14,7 +14,9 @@ def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_the_code_on_a_page_runs_without_warnings(page, tmp_path):
     script = "\n".join([*blocks(page), "print('the end')"])
     assert run_script(tmp_path, script, cache=cache.folder()).endswith("the end")

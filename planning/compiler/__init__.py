@@ -5,6 +5,8 @@ methods included, and the same source runs in the interpreter when a model canno
 `docs/architecture.md` explains how to write one.
 """
 
+from numba.core import event as compile_events
+
 from planning.compiler.kernel import compile_clock, entry_point, kernel
 from planning.compiler.layout import Layout, identity
 from planning.compiler.marks import NeedsInterpreter, derived, fold, in_python, options, provides
@@ -18,6 +20,7 @@ __all__ = [
     "Struct",
     "View",
     "compile_clock",
+    "compile_events",
     "derived",
     "entry_point",
     "fold",

@@ -14,7 +14,14 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from planning.compiler.idioms import evened, replace_field
 from planning.compiler.marks import fold, provides
 from planning.compiler.routine import Routine, RoutineError
-from planning.compiler.snapshot import FrozenDict, Property, Snapshot, Static, Unsupported
+from planning.compiler.snapshot import (
+    FrozenDict,
+    Property,
+    Snapshot,
+    Static,
+    Unsupported,
+    WithDefaults,
+)
 from planning.compiler.struct import StructType
 
 _UNKNOWN = object()
@@ -235,11 +242,13 @@ class _Function:
             statement.value = record
             return callee
         made = self.known(call.func)
-        if isinstance(made, type) and getattr(made, "_field_defaults", None) and not call.vararg:
-            given = {*made._fields[: len(call.args)], *dict(call.kws)}  # type: ignore[attr-defined]
-            for name, default in made._field_defaults.items():  # type: ignore[attr-defined]
-                if name not in given:  # Numba leaves a named tuple's defaults out
+        if isinstance(made, WithDefaults):
+            given = made.cls._fields if call.vararg else made.cls._fields[: len(call.args)]
+            for name, default in made.defaults.items():
+                if name not in given and name not in dict(call.kws):
                     call.kws = [*call.kws, (name, self.constant(body, default, loc))]
+            call.func = self.constant(body, made.cls, loc)
+            return callee
         if made is not Snapshot.of(fold).value or len(call.args) != 3:
             return _UNKNOWN
         step, items, total = self.known(call.args[0]), self.definition(call.args[1]), call.args[2]

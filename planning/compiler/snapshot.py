@@ -12,7 +12,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,13 @@ class FrozenDict:
         from planning.compiler.struct import numba_type
 
         return numba_type(Lookup(self.keys, self.values))
+
+
+class WithDefaults(NamedTuple):
+    """A frozen named tuple class that has defaults. `rewrite` fills them in at each call."""
+
+    cls: Any
+    defaults: dict[str, Any]
 
 
 class Property:
@@ -194,7 +201,12 @@ class Snapshot:
         if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
             defaults = self._freeze(tuple(value._field_defaults.values()), trace, names)  # type: ignore[attr-defined]
             trace.append(value._fields)
-            return named_tuple(value._fields, defaults)
+            made = named_tuple(value._fields)
+            return (
+                WithDefaults(made, dict(zip(value._field_defaults, defaults, strict=True)))
+                if defaults
+                else made
+            )  # type: ignore[attr-defined]
         if isinstance(value, type) and issubclass(value, enum.IntEnum):
             members = {member.name: int(member) for member in value}
             trace.append(members)
@@ -303,9 +315,9 @@ def _digest(trace: list[object]) -> str:
 
 
 @functools.cache
-def named_tuple(fields: tuple[str, ...], defaults: tuple[Any, ...] = ()) -> Any:
+def named_tuple(fields: tuple[str, ...]) -> Any:
     """The one class that compiled code uses for every named tuple with these fields."""
-    return collections.namedtuple("Named", fields, defaults=defaults)
+    return collections.namedtuple("Named", fields)
 
 
 def as_table(items: Any) -> Any:

@@ -1,6 +1,7 @@
 """`Packed`: a list of states or actions that compiled code can read and write."""
 
 import ast
+import functools
 import hashlib
 import io
 import pickle
@@ -15,13 +16,14 @@ from numba.np import numpy_support
 
 from planning.compiler.layout import Layout, identity
 from planning.compiler.marks import NeedsInterpreter, compiles_as, options
-from planning.compiler.primitives import emit_mix
+from planning.compiler.primitives import emit_mix, mix
 from planning.compiler.routine import RoutineError
 from planning.compiler.snapshot import named_tuple
 from planning.compiler.struct import Struct
 
 _SCALARS = {"bool": types.boolean, "int": types.int64, "uint": types.uint64, "float": types.float64}
 _WORD = ir.IntType(64)
+_mixed = functools.lru_cache(1 << 12)(mix)
 
 
 def _type_of(layout: Layout) -> Any:
@@ -234,6 +236,8 @@ def conform(store: Any, value: Any) -> Any:
 @compiles_as(_digest)
 def digest(store: Any, value: Any) -> int:
     """A 64-bit hash of a value that `store` could hold. It is the same in every process."""
+    if type(value) is int and value.bit_length() < 64:
+        return _mixed(value)
     stream = io.BytesIO()
     pickler = pickle.Pickler(stream)
     pickler.fast = True  # no back-references, which would tell shared parts from equal ones

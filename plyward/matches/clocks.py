@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any, Self
 
-from numba.core import event
+from planning.compiler import compile_events as event
 
 HANG_SECONDS = 30.0
 """With no clock and no timeout, a bot that gives no sign of life for this long has hung."""

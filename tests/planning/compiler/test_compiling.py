@@ -311,6 +311,22 @@ def test_actions_come_back_as_the_users_own_values():
     assert found.action is Side.RIGHT
 
 
+def test_a_stored_state_and_a_new_one_have_the_same_type():
+    class Looping(planning.Model):
+        def start(self):
+            return Spot(0)
+
+        def actions(self, spot):
+            yield 0
+
+        def step(self, spot, action):
+            for _ in range(3):
+                spot = Spot(spot.x + 1)
+            return spot, spot.x
+
+    assert reward_at(Looping(), Spot(4)) == (7, True)
+
+
 def test_a_variant_does_not_inherit_shortcuts_that_assume_the_old_rules():
     base = type(games.load("connect_four"))
 
