@@ -82,6 +82,8 @@ def _misfit(kind: Any) -> str | None:
         return HIDDEN
     if kind.chance_mode.name == "SAMPLED_STOCHASTIC":
         return "it draws its own random numbers, so a search would foresee them"
+    if kind.short_name == "morpion_solitaire":
+        return "OpenSpiel 2.0.2 can crash the process when it copies this game's states"
     return None
 
 
@@ -155,16 +157,16 @@ class _Game(Model):
     def parse(self, text: str) -> Any:
         """The state after a list of action numbers, or of their names. Chance's are included."""
         state = self.game.new_initial_state()
-        rest = "" if text.strip() == START else text.strip()
+        rest = "" if text.strip() == START else " ".join(text.split())
         numbered = re.fullmatch(r"[\d\s,]*", rest) is not None
-        while rest := rest.lstrip(" ,\t"):
+        while rest := rest.lstrip(" ,"):
             if state.is_terminal():
                 raise IllegalActionError(f"cannot play {rest!r:.40}: the game is already over")
             names = {
                 str(action) if numbered else self.format_action(state, action): action
                 for action in state.legal_actions()
             }
-            fitting = [name for name in names if re.match(rf"{re.escape(name)}([\s,]|$)", rest)]
+            fitting = [name for name in names if _starts_with(rest, name)]
             if not fitting:
                 listed = ", ".join(list(names)[:30]) + ", ..." * (len(names) > 30)
                 raise IllegalActionError(
@@ -207,6 +209,10 @@ class ChanceGame(_Game):
     def sample(self, state: Any, action: int, rng: np.random.Generator) -> tuple[Any, Any]:
         after = _settle(state.child(action), rng)
         return after, self._reward(state, after)
+
+
+def _starts_with(text: str, name: str) -> bool:
+    return text.startswith(name) and text[len(name) : len(name) + 1] in ("", " ", ",")
 
 
 def _settled(state: Any, probability: float) -> Iterator[tuple[float, Any]]:

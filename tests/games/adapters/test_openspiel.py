@@ -113,6 +113,7 @@ def test_a_match_runs_on_an_openspiel_game():
         ("goofspiel", "same time"),
         ("mfg_garnet", "mean-field"),
         ("stones_and_gems", "own random numbers"),
+        ("morpion_solitaire", "can crash"),
         ("tic_tac_to", "did you mean 'tic_tac_toe'"),
         ("hex(size=3)", "no parameter 'size'"),
     ],
