@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from planning.budget import UNLIMITED
 from planning.errors import ModelError
 from planning.mdp.rows import EPSILON, Floats, Ints
 from planning.solvers.job import Halted, Job
@@ -41,6 +42,8 @@ class Engine:
         self.run = Iterate(table, np.zeros(table.states) if values is None else values, average)
         self.base: Floats | None = None
         self._noise = self._near_noise = self._far = 0.0
+        self.handover = UNLIMITED
+        """After so many backups, 'vi' and 'mpi' hand over to 'auto'."""
         self._rebases = 0
         self._method = job.method
         self._ordered: Ordered | None = None
@@ -104,11 +107,14 @@ class Engine:
             self._method = "pi"  # to polish what the LP's own tolerances leave
             self.run.values[:] = solve_program(self.table, self.job, self.average)
         if self._method in ("vi", "mpi"):
-            return self._iterate(self._method, target, 1 << 62)
+            outcome = self._iterate(self._method, target, self.handover)
+            if outcome != SPENT:
+                return outcome
+            self._method = "auto"
         if self._method == "auto":
             table = self.table
             per_sweep = 1 + table.states * (1 + len(table.successor) / max(len(table.reward), 1))
-            outcome = self._iterate("mpi", target, 1 << 62, _PATIENCE + _SET_UP / per_sweep)
+            outcome = self._iterate("mpi", target, UNLIMITED, _PATIENCE + _SET_UP / per_sweep)
             if outcome != SLOW:
                 return outcome
             self.run.current = False

@@ -21,6 +21,8 @@ Solver = Callable[[Table, Job, float, Floats | None], Answer]
 
 _TOTAL_LEAKS = (1e-9, 1e-12, 1e-6)
 _AVERAGE_LEAKS = (1e-3, 1e-5, 1e-7, 1e-9, 1e-11)
+_HANDOVER = 2000
+"""Where play can go round forever, value iteration would need 1 / leak backups."""
 
 
 def solve_game(table: Table, job: Job, tol: float, initial: Floats | None, average: bool) -> Answer:
@@ -29,6 +31,7 @@ def solve_game(table: Table, job: Job, tol: float, initial: Floats | None, avera
     best = None
     for leak in _AVERAGE_LEAKS if average else _TOTAL_LEAKS:
         engine = Engine(table.but(discount=1 - leak), job, initial)
+        engine.handover = _HANDOVER
         engine.reduce(tol * 1e-6, math.inf)
         guess = engine.values()
         relative = guess - guess[0] if average else None
