@@ -70,3 +70,12 @@ def check_probabilities(beliefs: Floats) -> None:
     wrong = totals[np.abs(totals - 1) > PROBABILITY_TOLERANCE]
     if len(wrong):
         raise ValueError(f"a belief's probabilities sum to {wrong[0]:.10g}, not 1")
+
+
+def impossible(action: Any, observation: Any, place: str = "", why: str = "") -> ValueError:
+    """The error for an observation that a belief rules out."""
+    seen, taken = (getattr(each, "name", each) for each in (observation, action))
+    return ValueError(
+        f"{place}observation {seen!r:.80} has probability 0 after action {taken!r:.80}"
+        + (why or " from this belief")
+    )

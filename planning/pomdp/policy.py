@@ -1,5 +1,6 @@
 """A POMDP policy as alpha vectors: at a belief, take the action of the vector worth most there."""
 
+import copy
 import numbers
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,10 +17,9 @@ from planning.mdp.rows import Floats, as_floats
 from planning.model import Model
 from planning.pomdp.dynamics import Longs, live_states
 from planning.pomdp.lookup import Belief, as_beliefs, number_of
-from planning.pomdp.storage import NONE, Beliefs
 from planning.pomdp.table import POMDP
 from planning.pomdp.tabulation import table_of
-from planning.pomdp.vectors import Chooser, Group, Vectors
+from planning.pomdp.vectors import NONE, Chooser, Group, Vectors
 
 MAX_DENSE_CELLS = 1 << 29
 """The most numbers that `vectors` will spread a policy out to."""
@@ -51,7 +51,7 @@ class AlphaPolicy:
         count = values.shape[1]
         if self.model is not None and count != self.model.n_states:
             raise ValueError(
-                f"the vectors span {count} states, and {self.model} has other than that"
+                f"the vectors span {count} states, but the model has {self.model.n_states}"
             )
         chosen = np.array([number_of(self._action_labels, action) for action in actions])
         self.packed = Vectors([Group(0, np.arange(count), values.T, chosen)], np.zeros(count))
@@ -113,8 +113,8 @@ class AlphaPolicy:
         """The best vector's number in `packed` and its value, for a belief or each of a batch."""
         states = self.model.state_labels if self.model else Labels("state", len(self.packed.floor))
         beliefs = as_beliefs(states, belief, batch=True)
-        rows = Beliefs.of(np.atleast_2d(beliefs))
-        chosen, values = np.empty(rows.count, np.int64), np.empty(rows.count)
+        rows = np.atleast_2d(beliefs)
+        chosen, values = np.empty(len(rows), np.int64), np.empty(len(rows))
         _choose_all(Chooser(self.packed), rows, self._stage(step), chosen, values)
         return chosen.reshape(beliefs.shape[:-1]), values.reshape(beliefs.shape[:-1])
 
@@ -151,6 +151,12 @@ class AlphaPolicy:
                             )
         return table
 
+    def for_model(self, model: Model) -> Self:
+        """The same vectors with the labels of a model that they fit."""
+        policy = copy.copy(self)
+        policy.model = self.table(model)
+        return policy
+
     def simulate(self, model: Model | None = None, limit: Any = None, **keywords: Any) -> Any:
         """The policy's mean return and its interval. See `planning.simulate`."""
         simulate = import_module("planning.pomdp.simulation").simulate_vectors
@@ -175,7 +181,7 @@ def floor_of(table: POMDP, least: float) -> Floats:
 
 
 @kernel
-def _choose_all(chooser: Chooser, rows: Beliefs, step: int, chosen: Longs, values: Floats) -> None:
-    for row in range(rows.count):
-        chosen[row] = chooser.choose(rows, row, step)
+def _choose_all(chooser: Chooser, rows: Floats, step: int, chosen: Longs, values: Floats) -> None:
+    for row in range(len(rows)):
+        chosen[row] = chooser.choose(rows[row], step)
         values[row] = chooser.value

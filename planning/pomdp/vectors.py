@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from planning.compiler import Struct, options
 from planning.mdp.rows import Floats
 from planning.pomdp.dynamics import Dynamics, Longs
-from planning.pomdp.storage import NONE, Beliefs
+
+NONE = -1
 
 
 class Group(NamedTuple):
@@ -82,11 +83,13 @@ class Chooser(Struct):
         """That of the last choice."""
 
     @options(inline=False)
-    def choose(self, beliefs: Beliefs, row: int, step: int) -> int:
+    def choose(self, belief: Floats, step: int) -> int:
         """The best vector that spans any of a belief, or `NONE` if the belief is all terminal."""
         vectors, count, floor = self.vectors, 0, 0.0
-        for index in beliefs.entries(row):
-            state, mass = np.int64(beliefs.state[index]), beliefs.mass[index]
+        for state in range(len(belief)):
+            mass = belief[state]
+            if mass == 0:
+                continue
             floor += mass * vectors.floor[state]
             place = step * len(vectors.floor) + state
             for run in range(vectors.first_run[place], vectors.first_run[place + 1]):

@@ -13,7 +13,7 @@ from planning.pomdp.answer import Answer
 from planning.pomdp.blocks import Flags
 from planning.pomdp.dynamics import Dynamics, Longs
 from planning.pomdp.points.graph import ROOT, Graph
-from planning.pomdp.storage import NONE
+from planning.pomdp.points.storage import NONE
 from planning.pomdp.vectors import Group, group_for, groups_by_action
 
 MAX_BYTES = 6 << 30

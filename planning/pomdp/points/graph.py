@@ -13,7 +13,7 @@ from planning.mdp.rows import Floats
 from planning.pomdp.dynamics import Dynamics
 from planning.pomdp.points.plans import Plans
 from planning.pomdp.points.sawtooth import Sawtooth
-from planning.pomdp.storage import NONE, ONE, Beliefs, Growing, Successors, fingerprint
+from planning.pomdp.points.storage import NONE, ONE, Beliefs, Growing, Successors, fingerprint
 
 ROOT = 0
 

@@ -9,7 +9,7 @@ import numpy as np
 from planning.budget import Budget
 from planning.compiler import Struct, kernel
 from planning.pomdp.points.graph import ROOT, Graph
-from planning.pomdp.storage import NONE
+from planning.pomdp.points.storage import NONE
 from planning.randomness import uniform
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from planning.compiler import options
 from planning.mdp.rows import Floats
 from planning.pomdp.dynamics import Dynamics
-from planning.pomdp.storage import NONE, ONE, Beliefs, Growing
+from planning.pomdp.points.storage import NONE, ONE, Beliefs, Growing
 
 _FIRST_ROOM = 24
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from planning.compiler import options
 from planning.mdp.rows import Floats
-from planning.pomdp.storage import ONE, Beliefs, Growing
+from planning.pomdp.points.storage import ONE, Beliefs, Growing
 
 _ENTRY = ("weight", "support", "node", "time")
 
