@@ -6,6 +6,7 @@ pays 10 for a good rock, which spoils it, and costs 10 for a bad one. Leaving by
 """
 
 import enum
+import math
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,12 +24,12 @@ NORTH, EAST, SOUTH, WEST, SAMPLE, CHECK = range(6)
 
 MAX_ROCKS = 30
 
-# The rover's row and the rocks' cells in the instances that papers report on.
+# The half distance and the rocks' cells in the instances that papers report on.
 _PUBLISHED = {
-    (4, 4): (2, ((3, 1), (2, 1), (1, 3), (1, 0))),
-    (5, 5): (2, ((2, 4), (0, 4), (3, 3), (2, 2), (4, 1))),
-    (7, 8): (3, ((2, 0), (0, 1), (3, 1), (6, 3), (2, 4), (3, 4), (5, 5), (1, 6))),
-    (11, 11): (5, (
+    (4, 4): (math.log(2), ((3, 1), (2, 1), (1, 3), (1, 0))),
+    (5, 5): (4.0, ((2, 4), (0, 4), (3, 3), (2, 2), (4, 1))),
+    (7, 8): (20.0, ((2, 0), (0, 1), (3, 1), (6, 3), (2, 4), (3, 4), (5, 5), (1, 6))),
+    (11, 11): (20.0, (
         (0, 3), (0, 7), (1, 8), (2, 4), (3, 3), (3, 8), (4, 3), (5, 8), (6, 1), (9, 3), (9, 9),
     )),
 }  # fmt: skip
@@ -61,11 +62,10 @@ class RockSample(Model):
 
     n: int = 7
     k: int = 8
-    half_distance: float = 20.0
-    """A check's edge over a guess halves with each such distance."""
+    half_distance: float | None = None
+    """A check's edge over a guess halves with each such distance. By default as published, or 20."""
     seed: int = 0
     discount: float = 0.95
-    row: int = field(init=False, repr=False, compare=False)
     rocks: NDArray[np.int64] = field(init=False, repr=False, compare=False)
     rock_at: NDArray[np.int64] = field(init=False, repr=False, compare=False)
     accuracy: NDArray[np.float64] = field(init=False, repr=False, compare=False)
@@ -79,28 +79,28 @@ class RockSample(Model):
                 f"RockSample({n!r}, {k!r}) is not supported: n is from 1 to 256, and k from 1 to "
                 f"{MAX_ROCKS} and at most n * n"
             )
-        if not self.half_distance > 0:
+        if self.half_distance is not None and not self.half_distance > 0:
             raise ValueError(f"half_distance must be positive, not {self.half_distance!r}")
         drawn = np.divmod(make_rng(self.seed).permutation(n * n)[:k], n)
-        row, cells = _PUBLISHED.get((n, k), (n // 2, np.column_stack(drawn)))
+        half, cells = _PUBLISHED.get((n, k), (20.0, np.column_stack(drawn)))
         rocks, rock_at = np.array(cells), np.full((n, n), -1)
         rock_at[rocks[:, 0], rocks[:, 1]] = np.arange(k)
         x, y = np.indices((n, n))[..., None]
         distance = np.hypot(x - rocks[:, 0], y - rocks[:, 1])
-        accuracy = (1 + 2 ** (-distance / self.half_distance)) / 2
+        accuracy = (1 + 2 ** (-distance / (self.half_distance or half))) / 2
         for array in rocks, rock_at, accuracy:
             array.setflags(write=False)
-        vars(self).update(row=row, rocks=rocks, rock_at=rock_at, accuracy=accuracy)
+        vars(self).update(rocks=rocks, rock_at=rock_at, accuracy=accuracy)
 
     def start(self) -> Rover:
-        return Rover(0, self.row, 0)
+        return Rover(0, self.n // 2, 0)
 
     def starts(self) -> Iterator[tuple[float, Rover]]:
         for good in range(1 << self.k):
-            yield 0.5**self.k, Rover(0, self.row, good)
+            yield 0.5**self.k, Rover(0, self.n // 2, good)
 
     def sample_start(self, rng: np.random.Generator) -> Rover:
-        return Rover(0, self.row, below(rng, 1 << self.k))
+        return Rover(0, self.n // 2, below(rng, 1 << self.k))
 
     def terminal(self, state: Rover) -> bool:
         return state.x == self.n

@@ -131,7 +131,9 @@ class Tag(Model):
     def validate(self, state: Chase) -> None:
         robot, opponent = state
         if not (0 <= robot < len(self.places) and TAGGED <= opponent < len(self.places)):
-            raise ValueError(f"{state} is off the floor, whose cells are 0 to {len(self.places) - 1}")
+            raise ValueError(
+                f"{state} is off the floor, whose cells are 0 to {len(self.places) - 1}"
+            )
 
     def format_action(self, state: Chase, action: int) -> str:
         return Move(action).name.lower()

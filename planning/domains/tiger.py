@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from planning.model import Model
 
 
@@ -63,6 +65,18 @@ class Tiger(Model):
         left = truthful if state == Side.TIGER_LEFT else 1 - truthful
         yield left, Side.TIGER_LEFT
         yield 1 - left, Side.TIGER_RIGHT
+
+    def remember(self, memory: int, state: int, action: int, observation: int) -> int:
+        """How many more times the tiger has been heard on the left than on the right."""
+        if action != Choice.LISTEN:
+            return 0
+        return memory + 1 if observation == Side.TIGER_LEFT else memory - 1
+
+    def rollout_action(self, state: int, memory: int, rng: np.random.Generator) -> int:
+        """Listen until one side leads by three."""
+        if abs(memory) < 3:
+            return Choice.LISTEN
+        return Choice.OPEN_RIGHT if memory > 0 else Choice.OPEN_LEFT
 
     def validate(self, state: int) -> None:
         if state not in (Side.TIGER_LEFT, Side.TIGER_RIGHT):

@@ -43,7 +43,9 @@ class BeliefAgent:
         if isinstance(policy, POMDPSolution):
             policy, belief = policy.policy, policy.belief if belief is None else belief
         if not callable(policy):
-            raise TypeError(f"policy must be a solution or a function of a belief, not {policy!r:.80}")
+            raise TypeError(
+                f"policy must be a solution or a function of a belief, not {policy!r:.80}"
+            )
         self.model, self.policy = model, policy
         self.told = belief is not None
         """Whether the first belief was given, and is not just the model's start."""
@@ -53,7 +55,9 @@ class BeliefAgent:
             self.first_belief: Any = belief.for_model(model)
         elif isinstance(policy, AlphaPolicy) or (isinstance(model, POMDP) and particles is None):
             states = table_of(model).state_labels
-            self.first_belief = start_belief(model) if belief is None else as_beliefs(states, belief)
+            self.first_belief = (
+                start_belief(model) if belief is None else as_beliefs(states, belief)
+            )
         else:
             self.first_belief = ParticleBelief(model, belief, particles, seed)
         self.reset(seed)
@@ -91,7 +95,9 @@ class BeliefAgent:
     def _advance(self, before: Any, action: Any, observation: Any) -> None:
         """For a subclass that keeps more than a belief."""
 
-    def simulate(self, model: Model | None = None, limit: Limit | None = None, **keywords: Any) -> Any:
+    def simulate(
+        self, model: Model | None = None, limit: Limit | None = None, **keywords: Any
+    ) -> Any:
         """The agent's mean return in `model`, by default its own. See `planning.simulate`."""
         simulate = import_module("planning.pomdp.simulation").simulate_agent
         return simulate(self.model if model is None else model, self, limit, **keywords)

@@ -91,7 +91,9 @@ def _policy_parts(policy: AlphaPolicy) -> Parts:
 
 def _policy_from(meta: Mapping[str, Any], arrays: Arrays) -> AlphaPolicy:
     floor, values = (as_floats(name, arrays[name]).ravel() for name in ("floor", "vector_values"))
-    states, actions = (as_indices(name, arrays[name]) for name in ("group_states", "vector_actions"))
+    states, actions = (
+        as_indices(name, arrays[name]) for name in ("group_states", "vector_actions")
+    )
     steps, heights, widths = (as_indices("sizes", column) for column in arrays["group_sizes"].T)
     horizon = meta["horizon"] and int(meta["horizon"])
     sound = (
@@ -113,6 +115,8 @@ def _policy_from(meta: Mapping[str, Any], arrays: Arrays) -> AlphaPolicy:
         np.split(actions, widths.cumsum()[:-1]),
         strict=True,
     )
-    groups = [Group(step, own, flat.reshape(len(own), len(acts)), acts) for step, own, flat, acts in parts]
+    groups = [
+        Group(step, own, flat.reshape(len(own), len(acts)), acts) for step, own, flat, acts in parts
+    ]
     policy = AlphaPolicy.from_groups(groups, floor, None, horizon)
     return policy.for_model(_model_from(meta, arrays)) if "first_row" in arrays else policy

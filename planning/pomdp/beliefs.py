@@ -134,7 +134,9 @@ def _one_each(labels: Labels, given: Any, count: int) -> Longs:
     return numbers
 
 
-def _step(known: Filter, belief: Any, action: Any, observation: Any) -> tuple[Floats, Longs, Floats]:
+def _step(
+    known: Filter, belief: Any, action: Any, observation: Any
+) -> tuple[Floats, Longs, Floats]:
     beliefs = as_beliefs(known.states, belief, batch=True)
     rows = np.atleast_2d(beliefs)
     pairs = _one_each(known.actions, action, len(rows)) * len(known.observations)

@@ -58,6 +58,13 @@ def draw_starts(rules: Rules, cloud: Cloud, count: int, rng: np.random.Generator
 
 
 @kernel
+def drop_ended(rules: Rules, states: Store, weights: Floats) -> None:
+    for particle in range(len(weights)):
+        if rules.terminal(states[particle]):
+            weights[particle] = 0.0
+
+
+@kernel
 def advance(rules: Rules, states: Store, weights: Floats, step: Step, cloud: Cloud) -> None:
     """Carry each particle through the action, and weigh it by the observation."""
     action = step.action[0]
@@ -72,7 +79,9 @@ def advance(rules: Rules, states: Store, weights: Floats, step: Step, cloud: Clo
         else:
             copies = max(1, int(weight * step.draws + uniform(step.rng)))
             for _ in range(copies):
-                _arrive(rules, rules.sample(state, action, step.rng)[0], weight / copies, step, cloud)
+                _arrive(
+                    rules, rules.sample(state, action, step.rng)[0], weight / copies, step, cloud
+                )
 
 
 def _allows(rules: Rules, state: Any, step: Step) -> bool:
@@ -93,7 +102,9 @@ def _same(rules: Rules, like: Store, one: Any, other: Any) -> bool:
 def _arrive(rules: Rules, state: Any, weight: float, step: Step, cloud: Cloud) -> None:
     weight *= _likelihood(rules, state, step)
     if not 0 <= weight < math.inf:
-        raise ModelError("a probability is negative or not finite; planning.check_model finds where")
+        raise ModelError(
+            "a probability is negative or not finite; planning.check_model finds where"
+        )
     step.total += weight
     step.squares += weight * weight
     cloud.add(state, weight)

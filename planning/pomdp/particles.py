@@ -21,9 +21,9 @@ from planning.mdp.labels import Labels
 from planning.mdp.rows import Floats
 from planning.model import Model, require, supports
 from planning.pomdp.lookup import as_beliefs, check_probabilities, impossible, name_of, number_of
-from planning.pomdp.particle_step import Cloud, Step, advance, draw_starts
+from planning.pomdp.particle_step import Cloud, Step, advance, draw_starts, drop_ended
 from planning.pomdp.table import POMDP
-from planning.pomdp.tabulation import table_of
+from planning.pomdp.tabulation import filled, table_of
 from planning.randomness import Seed, make_rng
 from planning.rules import MAX_ACTIONS, MAX_OUTCOMES, Rules, Store, values_in
 
@@ -34,6 +34,10 @@ MAX_PARTICLES = 10_000_000
 _MORE = (1, 8, 64)
 _ENOUGH = 0.02
 """The effective share of the particles below which a step is drawn again, with more."""
+
+
+class EpisodeOverError(ValueError):
+    """Every state of a belief is terminal."""
 
 
 class ParticleBelief(Mapping[Any, float]):
@@ -89,7 +93,23 @@ class ParticleBelief(Mapping[Any, float]):
             return values_in(kept, 0, len(kept)) if isinstance(kept, Packed) else kept
         if isinstance(kept, Packed) and kept.format == rules.state.format:
             return kept
-        return _filled(rules, rules.state, values_in(kept, 0, len(kept)))
+        return filled(rules, rules.state, values_in(kept, 0, len(kept)))
+
+    def alive(self, rules: Rules) -> tuple[Store, Floats]:
+        """The states, and their weights with zero for those in which the episode is over."""
+        store, weights = self.store(rules), self.weights.copy()
+        if provides(self.model, "terminal"):
+            drop_ended(rules, store, weights)
+        if not weights.any():
+            raise EpisodeOverError("the episode is over in every state of this belief")
+        return store, weights
+
+    def likeliest(self) -> Any:
+        """The likeliest state in which the episode goes on, as the model has it."""
+        state = self._store[int(self.weights.argmax())]
+        if self.model.terminal(state):
+            return self._store[int(self.alive(bind(self.model))[1].argmax())]
+        return state
 
     @functools.cached_property
     def states(self) -> list[Any]:
@@ -145,14 +165,13 @@ class ParticleBelief(Mapping[Any, float]):
             return number_of(model.action_labels, action), number_of(
                 model.observation_labels, observation
             )
-        likely = (self._store[int(at)] for at in np.argsort(-self.weights, kind="stable"))
-        state = next((each for each in likely if not model.terminal(each)), None)
-        if state is None:
-            raise ValueError("the episode is over in every state of this belief")
+        state = self.likeliest()
         if provides(model, "actions"):
             legal = list(model.actions(state))
             if identity(action) not in set(map(identity, legal)):
-                action = model.parse_action(state, str(action)) if isinstance(action, str) else action
+                action = (
+                    model.parse_action(state, str(action)) if isinstance(action, str) else action
+                )
                 model.apply(state, action, seed=0)  # which says what is legal
         if isinstance(observation, str):
             rng = make_rng(0)
@@ -209,13 +228,6 @@ def _is_enumerated(model: Model) -> bool:
     return supports(model, "outcomes") and weighable
 
 
-def _filled(rules: Rules, like: Store, values: list[Any]) -> Store:
-    store = rules.new_store(like, len(values))
-    for at, value in enumerate(values):
-        store[at] = value
-    return store
-
-
 def _listed(model: Model, belief: Any) -> tuple[list[Any], Floats]:
     """A caller's belief as the model's states and their probabilities."""
     if isinstance(belief, Mapping) and not isinstance(model, POMDP):
@@ -232,9 +244,9 @@ def _listed(model: Model, belief: Any) -> tuple[list[Any], Floats]:
 def _begin(model: Model, belief: ParticleBelief) -> None:
     rules, listed = bind(model), belief._origin
     if listed is None and (provides(model, "starts") or not provides(model, "sample_start")):
-        merged: dict[Hashable, list[Any]] = {}
         starts = list(itertools.islice(model.starts(), belief.particles + 1))
         if len(starts) <= belief.particles:
+            merged: dict[Hashable, list[Any]] = {}
             for chance, state in starts:
                 merged.setdefault(identity(state), [state, 0.0])[1] += chance
             listed = [s for s, _ in merged.values()], np.array([p for _, p in merged.values()])
@@ -245,7 +257,7 @@ def _begin(model: Model, belief: ParticleBelief) -> None:
         draw_starts(rules, cloud, belief.particles, belief._rng)
         belief._settle(cloud.states.values, cloud.weights)
     else:
-        belief._settle(_filled(rules, rules.state, listed[0]), listed[1])
+        belief._settle(filled(rules, rules.state, listed[0]), listed[1])
 
 
 @falls_back
@@ -255,7 +267,7 @@ def _moved(
     """The next belief, or None if no particle explains what was seen, and the chance of that."""
     rules, enumerated = bind(model), _is_enumerated(model)
     try:
-        stores = _filled(rules, rules.action, [action]), _filled(rules, rules.observation, [seen])
+        stores = filled(rules, rules.action, [action]), filled(rules, rules.observation, [seen])
     except ValueError as error:
         raise ValueError(f"not an action and an observation of this model: {error}") from None
     most = 1 << 14 if rules.interpreted else MAX_OUTCOMES  # lists take time to make

@@ -30,7 +30,9 @@ def read_policy(path: StrPath, model: Model | None = None) -> AlphaPolicy:
 def write_policy(policy: AlphaPolicy, path: StrPath) -> None:
     """Write the vectors in full. Neither format has a horizon, so these are the first step's."""
     vectors = policy.vectors
-    rows = zip(policy.actions.tolist(), (" ".join(map(repr, v.tolist())) for v in vectors), strict=True)
+    rows = zip(
+        policy.actions.tolist(), (" ".join(map(repr, v.tolist())) for v in vectors), strict=True
+    )
     with atomic_write(path) as file:
         if Path(path).suffix.lower() == ".alpha":
             file.writelines(f"{action}\n{values}\n\n".encode() for action, values in rows)
@@ -95,7 +97,9 @@ def _read_xml(path: StrPath) -> tuple[list[int], list[Floats]]:
         if not 0 < length * len(holder) <= MAX_DENSE_CELLS and len(holder):
             raise ValueError(f"{len(holder):,} vectors of length {length:,} cannot be held")
         if int(holder.get("numVectors", len(holder))) != len(holder):
-            raise ValueError(f"it declares {holder.get('numVectors')} vectors, and has {len(holder)}")
+            raise ValueError(
+                f"it declares {holder.get('numVectors')} vectors, and has {len(holder)}"
+            )
         for number, element in enumerate(holder):
             place = f", vector {number}"
             actions.append(_action(element.get("action", "")))

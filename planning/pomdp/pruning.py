@@ -73,7 +73,7 @@ def _filter(game: _Game, pending: np.ndarray, margin: float, budget: Budget) -> 
 
 
 def _covers(upper: Floats, lower: Floats, margin: float) -> bool:
-    for state in range(len(upper)):  # noqa: SIM110  (a generator would allocate)
+    for state in range(len(upper)):
         if not lower[state] <= upper[state] + margin:
             return False
     return True

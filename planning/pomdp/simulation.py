@@ -102,7 +102,9 @@ def _length(policy: Any, horizon: int | None) -> int:
 
 def _check_ends(steps: int, length: int, discount: float) -> None:
     if steps == _ENDLESS and length == UNLIMITED and discount == 1:
-        raise ValueError("an episode shows no sign of ending, and there is no discount: give horizon=")
+        raise ValueError(
+            "an episode shows no sign of ending, and there is no discount: give horizon="
+        )
 
 
 def _estimate(

@@ -1,7 +1,7 @@
 """Turns a model with observations into a `POMDP` table."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -39,8 +39,8 @@ def tabulate_pomdp(model: Model, *, progress: ProgressOption = False, **limits: 
     table = tabulate(model, progress=progress, **limits)
     rules = bind(model)
     rows = np.flatnonzero(np.bincount(arrivals(table), minlength=1))
-    states = store_of(rules, rules.state, table.state_labels)
-    actions = store_of(rules, rules.action, table.action_labels)
+    states = _store_of(rules, rules.state, table.state_labels)
+    actions = _store_of(rules, rules.action, table.action_labels)
     scratch = rules.new_outcomes(MAX_OUTCOMES, rules.observation)
     seen, room = new_index(rules.observation, 256), 2 * len(rows)
     while True:
@@ -67,14 +67,18 @@ def tabulate_pomdp(model: Model, *, progress: ProgressOption = False, **limits: 
     return POMDP.from_mdp(table, matrix, labels and tuple(labels))
 
 
-def store_of(rules: Rules, like: Store, labels: Labels) -> Store:
-    """A store that holds every label."""
+def filled(rules: Rules, like: Store, values: Sequence[Any]) -> Store:
+    """A store of these values."""
+    store = rules.new_store(like, len(values))
+    for at, value in enumerate(values):
+        store[at] = value
+    return store
+
+
+def _store_of(rules: Rules, like: Store, labels: Labels) -> Store:
     if isinstance(labels.given, PackedLabels) and not rules.interpreted:
         return labels.given.store
-    store = rules.new_store(like, len(labels))
-    for number, label in enumerate(labels):
-        store[number] = label
-    return store
+    return filled(rules, like, labels)
 
 
 @dataclass

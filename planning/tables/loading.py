@@ -14,6 +14,9 @@ from planning.tables.csv_model import open_transitions, read_transitions
 KINDS = {
     "model": "planning.tables.archive:load_model",
     "solution": "planning.tables.archive:load_solution",
+    "POMDP": "planning.pomdp.archive:load",
+    "POMDP policy": "planning.pomdp.archive:load",
+    "POMDP solution": "planning.pomdp.archive:load",
     "agent": "planning.learning.saving:load_agent",
     "learned_model": "planning.learning.learned:load_learned_model",
 }

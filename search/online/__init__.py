@@ -1,3 +1,6 @@
-"""Online planning for POMDPs."""
+"""Online planning when the state is hidden."""
 
-__all__: list[str] = []
+from search.online.agent import POMCPAgent, pomcp
+from search.online.result import POMCPResult
+
+__all__ = ["POMCPAgent", "POMCPResult", "pomcp"]

@@ -1,0 +1,18 @@
+"""What POMCP answers."""
+
+from dataclasses import dataclass
+
+from search.result import SearchResult
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class POMCPResult(SearchResult):
+    """The most visited action. `value` is the mean return after it, exploration included."""
+
+    visits: dict[str, int]
+    values: dict[str, float]
+    """By move, for those that were tried."""
+    reused: int
+    """The root's visits from earlier searches."""
+
+    headline = ("move", "value", "simulations", "nodes")
