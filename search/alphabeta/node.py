@@ -76,6 +76,8 @@ def visit(
 
     spent = worker.budget.done
     end = _list_actions(rules, worker, state, path, depth)
+    if rules.deterministic and provides(rules.model, "key") and worker.solving:
+        _prefetch_children(rules, worker, state, path.actions_at, end, depth)
     hint = hint_of(facts) if path.ply > 0 or worker.root_hint < 0 else worker.root_hint
     worker.order.rank(rules, state, path.actions_at, end, path.ply, hint)
     score, best = _try_actions(rules, worker, state, path, end, alpha, beta, depth, on_line, key)
@@ -100,6 +102,13 @@ def _table_key(rules: Rules, worker: Worker, state: Any, depth: int) -> int:
     if worker.by_depth:
         key = mix(key + depth)
     return ~key if worker.gambles and worker.selective else key
+
+
+def _prefetch_children(rules: Rules, worker: Worker, state: Any, at: int, end: int, depth: int) -> None:
+    """A solver mostly waits for its table, so ask for all the entries that it will need at once."""
+    for index in range(at, end):
+        after, _ = rules.step(state, worker.order.actions[index])
+        worker.table.prefetch(_table_key(rules, worker, after, depth - 1))
 
 
 def _recall(
