@@ -118,9 +118,9 @@ def hardest() -> None:
 
 
 def threads() -> None:
-    cases, state = positions("L1_R2", 40), OTHELLO.parse("f5 d6 c3 d3 c4 f4 f6 f3 e6 e7")
+    cases, state = positions("L1_R2", 20), OTHELLO.parse("f5 d6 c3 d3 c4 f4 f6 f3 e6 e7")
     jobs: dict[str, Callable[[int], object]] = {
-        "Solving 40 of L1_R2": lambda count: solve_all(cases, count),
+        "Solving 20 of L1_R2": lambda count: solve_all(cases, count),
         "Othello to depth 10": lambda count: search.minimax(
             OTHELLO, state, Limit(depth=10), threads=count
         ),

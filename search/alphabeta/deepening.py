@@ -10,6 +10,8 @@ from search.alphabeta.scores import INFINITE, distance, encode
 from search.alphabeta.solving import solve
 from search.alphabeta.worker import GUESSED, Worker
 
+_SHARED_PLIES = 6
+
 
 def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
     """Search to `limit` plies, or until the value is proven or the worker is stopped.
@@ -21,6 +23,7 @@ def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
     _note_history(rules, worker)
     while worker.depth < limit:
         depth = limit if worker.solving else worker.depth + 1
+        worker.shared_depth = max(depth - _SHARED_PLIES, 3)
         settled, decisive = True, True
         for number in range(lines.count):
             worker.excluded = number

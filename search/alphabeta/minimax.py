@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planning.binding import falls_back
-from planning.budget import UNLIMITED, Budget, ProgressOption
+from planning.budget import Budget, ProgressOption
 from planning.compiler import kernel, provides
 from planning.compiler.struct import fingerprint
 from planning.errors import ModelError
@@ -28,7 +28,8 @@ from search.result import SearchResult
 
 _FIRST_PAIRS = 1 << 11
 _GROWTH = 8
-_PAIRS_PER_SECOND = 1 << 21
+_WRITES_PER_PAIR = 12  # before growing: a crowded table that fits the cache beats a roomy one
+_PAIRS_PER_SECOND = 1 << 19
 _FALLBACK = Limit(seconds=0.03)
 
 
@@ -166,46 +167,55 @@ class _Search:
         return game.__binding__, self.rules.interpreted, fingerprint(evaluator), weights  # type: ignore[attr-defined]
 
     def _own_table(self, limit: Limit | None, threads: int) -> Table:
-        """Sized for the limit where that bounds the work; otherwise small, to grow on demand."""
-        wanted = UNLIMITED if threads > 1 else 0.0
-        if limit is not None and (limit.seconds or limit.nodes):
-            pace = _PAIRS_PER_SECOND >> 7 * self.rules.interpreted
-            wanted = min(
-                (limit.seconds or UNLIMITED) * pace * threads, (limit.nodes or UNLIMITED) / 2
-            )
-        table = Table.with_pairs(min(max(1 << int(wanted).bit_length(), _FIRST_PAIRS), self.most))
-        table.room = NEVER if wanted else self._room(table)
-        return table
+        """Small, to grow on demand. Growing takes time, so under a clock it is sized at once."""
+        if limit is None or limit.seconds is None:
+            return self._with_room(Table.with_pairs(min(_FIRST_PAIRS, self.most)), threads)
+        wanted = limit.seconds * threads * (_PAIRS_PER_SECOND >> 7 * self.rules.interpreted)
+        wanted = min(
+            wanted, limit.nodes or wanted, _FIRST_PAIRS << min(2 * (limit.depth or 30), 60)
+        )
+        return Table.with_pairs(min(max(1 << int(wanted).bit_length(), _FIRST_PAIRS), self.most))
 
-    def _room(self, table: Table) -> int:
-        return 2 * table.pairs() if table.pairs() < self.most else NEVER
+    def _with_room(self, table: Table, threads: int) -> Table:
+        table.room = (
+            _WRITES_PER_PAIR * table.pairs() // threads if table.pairs() < self.most else NEVER
+        )
+        return table
 
     def _in_threads(
         self, budget: Budget, table: Table, threads: int, depth: int, solving: bool, exact: bool
     ) -> Worker:
+        """Search until one thread has finished or the budget is spent. Gives the furthest on."""
         busy = np.zeros(1 << 15, np.int64) if threads > 1 else None
+        self.workers = [
+            Worker(self.rules, self.evaluator, table, budget, self.lines, self.history)
+            for _ in range(threads)
+        ]
+        for worker in self.workers:
+            worker.busy, worker.solving, worker.selective = (
+                busy,
+                solving,
+                worker.gambles and not exact,
+            )
 
-        def work(number: int, share: Budget) -> Worker:
-            own = table if threads == 1 else dataclasses.replace(table)
-            worker = Worker(self.rules, self.evaluator, own, share, self.lines, self.history)
-            worker.busy, worker.solving = busy, solving
-            worker.selective = not exact and worker.gambles
-            self.workers.append(worker)
+        def work(number: int, share: Budget) -> None:
+            worker = self.workers[number]
+            worker.budget, worker.table = (
+                share,
+                dataclasses.replace(table) if threads > 1 else table,
+            )
             _search(self.rules, worker, self.root, depth)
-            while worker.table.room < 0 and worker.aborted and share.stop is None:
-                worker.table = worker.table.enlarged(min(_GROWTH * worker.table.pairs(), self.most))
-                worker.table.room = self._room(worker.table)
-                _search(self.rules, worker, self.root, depth)
             if not worker.aborted:
                 budget.finish(Stop.DEPTH)
-            return worker
 
-        try:
-            return max(
-                budget.in_threads(threads, work), key=lambda done: (not done.aborted, done.depth)
+        budget.in_threads(threads, work)
+        while budget.stop is None:  # the table is full; what it holds makes starting again cheap
+            table = self._with_room(
+                table.enlarged(min(_GROWTH * table.pairs(), self.most)), threads
             )
-        finally:
-            self.workers.clear()
+            budget.in_threads(threads, work)
+        workers, self.workers = self.workers, []
+        return max(workers, key=lambda worker: (not worker.aborted, worker.depth))
 
     def _lines(self, worker: Worker) -> list[Line]:
         found = []

@@ -29,7 +29,6 @@ from search.alphabeta.table import EXACT, HINT, LOWER, PROVEN, UPPER, depth_of, 
 from search.alphabeta.worker import GUESSED, REPEATED, Worker
 
 _NEGLIGIBLE = 1e-18  # a discount this deep leaves nothing that a float could show
-_SHARED_DEPTH = 4
 _UNKNOWN = INFINITE + 1
 
 
@@ -104,7 +103,9 @@ def _table_key(rules: Rules, worker: Worker, state: Any, depth: int) -> int:
     return ~key if worker.gambles and worker.selective else key
 
 
-def _prefetch_children(rules: Rules, worker: Worker, state: Any, at: int, end: int, depth: int) -> None:
+def _prefetch_children(
+    rules: Rules, worker: Worker, state: Any, at: int, end: int, depth: int
+) -> None:
     """A solver mostly waits for its table, so ask for all the entries that it will need at once."""
     for index in range(at, end):
         after, _ = rules.step(state, worker.order.actions[index])
@@ -204,7 +205,7 @@ def _next_action(worker: Worker, index: int, at: int, end: int, depth: int, key:
     """The best action left, putting off once any that another thread is searching."""
     order = worker.order
     action = order.take(index, at, end)
-    if worker.busy is not None and depth >= _SHARED_DEPTH:
+    if worker.busy is not None and depth >= worker.shared_depth:
         for _ in range(index + 1, end if index > at else 0):
             move = key ^ order.tag(action)
             if order.ranks[index] == DEFERRED or worker.busy[move & len(worker.busy) - 1] != move:
@@ -216,7 +217,7 @@ def _next_action(worker: Worker, index: int, at: int, end: int, depth: int, key:
 
 
 def _mark_busy(worker: Worker, action: Any, depth: int, key: int, busy: bool) -> None:
-    if worker.busy is not None and depth >= _SHARED_DEPTH:
+    if worker.busy is not None and depth >= worker.shared_depth:
         move = key ^ worker.order.tag(action)
         worker.busy[move & len(worker.busy) - 1] = move if busy else 0
 

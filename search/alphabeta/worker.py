@@ -70,6 +70,8 @@ class Worker(Struct):
         self.log: Log | None = None
         self.busy: NDArray[np.int64] | None = None
         """The moves that some thread is searching now, by hash."""
+        self.shared_depth = 0
+        """Threads keep apart from this remaining depth up; below it that costs more than it saves."""
         self.trail: NDArray[np.int64] | None = None
         """The keys of earlier positions that would draw if met again, then those of this line."""
         self.history = history
