@@ -21,5 +21,5 @@ def solve_discounted(table: Table, job: Job, tol: float, initial: Floats | None 
     bound = max(high - shift, shift - low) + engine.slack() / rest
     bound += EPSILON * (size + 4 * max(abs(low), abs(high)) + 4 * bound)
     if shift or initial is not None or job.method == "lp":
-        values[run.policy == NO_ROW] = 0.0
-    return Answer(values, run.policy, bound)
+        values[engine.policy == NO_ROW] = 0.0
+    return Answer(values, engine.policy, bound)

@@ -51,7 +51,7 @@ class Engine:
 
     @property
     def policy(self) -> Ints:
-        return self.run.policy
+        return self.run.chosen.policy
 
     def values(self, shift: float = 0.0) -> Floats:
         """The last backup, plus `shift`."""
@@ -164,7 +164,7 @@ class Engine:
             least, idle = (span, 0) if span < 0.9 * least else (least, idle + 1)
             if idle > 8 and not run.switches:
                 return STALLED
-            policy = run.policy.copy() if policy is None or steps < 12 else self._one_side(policy)
+            policy = run.chosen.policy.copy() if policy is None or steps < 12 else self._one_side(policy)
             exact = job.method != "auto" or steps >= 12 and idle > 3 or not run.switches
             accuracy = max(1e-9, 0.01 * target / span) if exact else 0.01
             run.current = False
@@ -183,7 +183,7 @@ class Engine:
 
     def _one_side(self, earlier: Ints) -> Ints:
         """Let player 0 switch only once player 1 has its best reply, or a game might go round."""
-        policy, second = self.run.policy, self.table.mover != 0
+        policy, second = self.run.chosen.policy, self.table.mover != 0
         if second.any() and (policy != earlier)[second].any():
             return np.where(second, policy, earlier)
         return policy.copy()

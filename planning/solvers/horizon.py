@@ -29,7 +29,7 @@ def solve_horizon(table: Table, job: Job, horizon: int, final: Floats | None) ->
         if (
             run.backups < horizon - stage
         ):  # stopped: each stage left moves a value no more than the last
-            values[: stage + 1], policy[: stage + 1] = run.backed, run.policy
+            values[: stage + 1], policy[: stage + 1] = run.backed, run.chosen.policy
             moved = max(abs(run.low), abs(run.high)) + 2 * bound
             bound += (
                 (1 + 4 * EPSILON) * moved * min(stage + 1, 1 / max(1 - table.discount, EPSILON))
@@ -37,7 +37,7 @@ def solve_horizon(table: Table, job: Job, horizon: int, final: Floats | None) ->
             break
         if not run.size < 1e300:
             raise ModelError("the values are too large for floating point: scale the rewards down")
-        values[stage], policy[stage] = run.backed, run.policy
+        values[stage], policy[stage] = run.backed, run.chosen.policy
         bound += run.rounding * run.size
         job.count("backward-induction", 1)
     return Answer(values, policy, bound)

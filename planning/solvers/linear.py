@@ -72,6 +72,12 @@ class Evaluator:
         values[self.states] += system.change
         return solved
 
+    def is_narrow(self, policy: Ints, values: Floats) -> bool:
+        """Whether a policy's equations lie so near the diagonal that an exact solve is cheap."""
+        numbering = self.states, self.place, self.begin
+        fill(self.table, policy, values, numbering, (LEAK, 0.0), self.system)
+        return self._band_within(_BAND_PER_ENTRY * self.system.entries)
+
     def _band_within(self, cost: float) -> bool:
         room = max(_BAND_MEMORY, 4 * self.system.entries)
         return bool(

@@ -12,13 +12,16 @@ import numpy as np
 
 from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
-from planning.mdp.rows import EPSILON, Floats, Ints
+from planning.mdp.rows import Floats, Ints
+from planning.solvers.chosen import Chosen
 from planning.solvers.graph import Sources, best_by_group, components, leaving_rows
 from planning.solvers.job import Job
 from planning.solvers.linear import Evaluator
 from planning.solvers.table import NO_ROW, Indices, Table, offsets
 
 _FEW_PASSES = 60
+_SWEEPS_A_PASS = 4
+_PASSES_A_SOLVE = 3
 _SMALL_BLOCK = 1000
 _NEVER = -1e300
 
@@ -32,7 +35,7 @@ class Ordered(Struct):
         self._job = job
         self._order, self.blocks = _solving_order(source, values, job)
         self.table = _permuted(source, self._order, job)
-        self.values, self.policy = values[self._order], np.full(source.states, NO_ROW, np.int32)
+        self.values, self.chosen = values[self._order], Chosen(self.table)
         self.rounding = source.rounding()
         self.switches = 0
 
@@ -53,18 +56,30 @@ class Ordered(Struct):
             values[self._order] = self.values
 
     def _solve_block(self, begin: int, end: int, target: float, place: Ints) -> None:
-        job = self._job
-        evaluator = Evaluator(self.table, job, begin, end, place)
-        least, idle = math.inf, 0
+        """Modified policy iteration on one block, with sweeps at first and linear solves later."""
+        job, table, policy = self._job, self.table, self.chosen.policy
+        evaluator = Evaluator(table, job, begin, end, place)
+        # Where there is a way out, values spread back from it as a wave, which cheap sweeps follow
+        # best. So many of them would cross a plane of this size.
+        first, last = table.first_entry[table.first_row[[begin, end]]]
+        leaves = table.successor[first:last].min(initial=begin) < begin
+        sweeps = math.isqrt(end - begin) + _FEW_PASSES if leaves else 0
+        least, idle, passes = math.inf, 0, 0
         while (change := _improve_block(self, begin, end, target, job.budget)) > 0:
-            job.tally.residual = change
+            job.tally.residual, passes = change, passes + 1
             job.count("gauss-seidel", int(end - begin > len(place) // 2))
             job.check()
-            least, idle = (change, 0) if change < least else (least, idle + 1)
-            if idle > 50 or (idle > 5 and not self.switches):
-                return  # policy iteration takes over
-            accuracy = 0.03 if self.switches else max(1e-4, 0.1 * target / change)
-            evaluator.correct(self.policy, self.values, accuracy * 0.1 ** min(idle // 3, 6))
+            if passes == 1 and sweeps and evaluator.is_narrow(policy, self.values):
+                sweeps = 0
+            if sweeps > 0:
+                _relax(self, begin, end, _SWEEPS_A_PASS, job.budget)
+                sweeps -= _SWEEPS_A_PASS
+            elif passes % _PASSES_A_SOLVE == 0 or not self.switches:
+                least, idle = (change, 0) if change < least else (least, idle + 1)
+                if idle > 50 or (idle > 5 and not self.switches):
+                    return  # policy iteration takes over
+                accuracy = 0.1 if self.switches else max(1e-4, 0.1 * target / change)
+                evaluator.correct(policy, self.values, accuracy * 0.1 ** min(idle // 3, 6))
 
 
 def _solving_order(table: Table, values: Floats, job: Job) -> tuple[Ints, Indices]:
@@ -159,9 +174,9 @@ def _improve_block(run: Ordered, begin: int, end: int, target: float, budget: Bu
 def _improve(run: Ordered, begin: Any, end: Any, target: float, budget: Budget) -> float:
     """Back up a block in place. Gives the largest change, or 0 if that is small enough."""
     table, values = run.table, run.values
-    change, size, run.switches = 0.0, 0.0, 0
+    change, size, switches = 0.0, 0.0, 0
     for state in range(np.uint64(begin), np.uint64(end)):
-        sign, held = table.sign(state), run.policy[state]
+        sign, held = table.sign(state), run.chosen.policy[state]
         best, kept, choice = -math.inf, -math.inf, NO_ROW
         for row in range(table.first_row[state], table.first_row[state + np.uint64(1)]):
             first, last = table.entries(row)
@@ -172,9 +187,21 @@ def _improve(run: Ordered, begin: Any, end: Any, target: float, budget: Budget) 
         fresh = sign * best if choice != NO_ROW else 0.0
         change, size = max(change, abs(fresh - values[state])), max(size, abs(fresh))
         values[state] = fresh
-        if best - kept > 2 * EPSILON * abs(best):
-            run.policy[state] = choice
-            run.switches += 1
+        if run.chosen.offer(state, choice, best, kept):
+            run.chosen.adopt(table, state)
+            switches += 1
         if state % np.uint64(256) == 0 and budget.spend(256):
             break
+    run.switches = switches
     return change if change > max(target, run.rounding * size) else 0.0
+
+
+@kernel
+def _relax(run: Ordered, begin: int, end: int, sweeps: int, budget: Budget) -> None:
+    """Sweep a block in place, with the policy fixed."""
+    table, chosen, values = run.table, run.chosen, run.values
+    for _ in range(sweeps):
+        for state in range(np.uint64(begin), np.uint64(end)):
+            values[state] = chosen.reward[state] + chosen.mean(table, state, values)
+        if budget.spend(end - begin):
+            return

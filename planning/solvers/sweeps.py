@@ -11,11 +11,13 @@ import numpy as np
 
 from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
+from planning.compiler.kernel import entry_point
 from planning.compiler.primitives import prefetch
-from planning.mdp.rows import EPSILON, Floats, Ints
+from planning.mdp.rows import EPSILON, Floats
 from planning.mdp.threads import in_parts, thread_count
+from planning.solvers.chosen import Chosen
 from planning.solvers.crew import NOTHING, Crew
-from planning.solvers.table import LONG_ROW, NO_ROW, Indices, Table, short_mean
+from planning.solvers.table import Indices, Table
 
 REACHED, SPENT, SLOW, STALLED, HALTED = range(5)
 """Why `iterate` returned."""
@@ -25,7 +27,7 @@ _LOW, _HIGH, _SIZE, _SWITCHES = range(4)
 _CHUNK_ENTRIES = 1 << 15
 _ONE = np.uint64(1)
 _ROUND_DOWN, _TINY, _HUGE = 1 - 2.0**-22, 1e-37, 1e38  # so that single precision errs low
-_AHEAD = 8
+_AHEAD = 12
 _MOST_SWEEPS = 400
 _DAMPING = 0.75
 """Under the average criterion, steps are this long, so that periodic chains settle."""
@@ -45,7 +47,7 @@ class Iterate(Struct):
         self.low, self.high = -math.inf, math.inf
         self.size = 0.0
         """The largest magnitude that it read or wrote."""
-        self.policy: Ints = np.full(states, NO_ROW, np.int32)
+        self.chosen = Chosen(table)
         self.switches = 0
         self.current = False
         """Whether `values` are the ones that it read."""
@@ -60,13 +62,6 @@ class Iterate(Struct):
         self.orders = np.zeros(2)
         """For all threads: the kind of pass, and the drift."""
 
-        # The policy's rows. Short ones are copied side by side, so that a sweep streams them.
-        compact = table.longest_row <= 2 * LONG_ROW and 2 * states * table.longest_row <= entries
-        self.width = table.longest_row if compact else 0
-        self.first, self.last = np.zeros(states, np.uint32), np.zeros(states, np.uint32)
-        self.reward = np.zeros(states)
-        self.successor = np.empty(states * self.width, np.uint32)
-        self.probability = np.empty(states * self.width)
         self.found = np.empty((max(1, min(states, entries // _CHUNK_ENTRIES)), 4))
         """What each chunk of states saw in the last pass."""
         chunks = len(self.found)
@@ -97,19 +92,20 @@ def iterate(
     if count == 1:
         return _iterate(table, run, budget, _new_desk(run), plan, True)
 
+    compiled = entry_point(_iterate, table, run, budget, _new_desk(run), plan, True)
+
     def work(number: int, _: int) -> int:
         try:
-            return _iterate(table, run, budget, _new_desk(run), plan, number == 0)
+            return compiled(table, run, budget, _new_desk(run), plan, number == 0)
         finally:
             run.crew.dismiss()
 
     run.crew.recall()
-    _iterate(table, run, budget, _new_desk(run), (0.0, 0, False, 0.0), True)  # compile just once
     return in_parts(work, range(count + 1))[0]
 
 
 def _new_desk(run: Iterate) -> Desk:
-    return np.empty(run.chunk_rows + _AHEAD, np.uint32), np.empty(run.chunk_rows)
+    return np.empty(run.chunk_rows + 2 * _AHEAD, np.uint32), np.empty(run.chunk_rows)
 
 
 @kernel
@@ -252,16 +248,11 @@ def _sweep(
     table: Table, run: Iterate, source: Floats, result: Floats, begin: int, end: int, chunk: int
 ) -> None:
     low, high, discount = math.inf, -math.inf, table.discount
-    share, compact = _DAMPING if run.average else 1.0, run.width > 0
+    share, chosen = _DAMPING if run.average else 1.0, run.chosen
     for state in range(np.uint64(begin), np.uint64(end)):
-        first, last, own = run.first[state], run.last[state], source[state]
-        if first == last:
-            ahead = own
-        elif compact:
-            ahead = short_mean(run.successor, run.probability, first, last, source)
-        else:
-            ahead = table.mean(first, last, source)
-        rise = run.reward[state] + discount * ahead - own
+        own = source[state]
+        ahead = chosen.mean(table, state, source) if chosen.policy[state] >= 0 else own
+        rise = chosen.reward[state] + discount * ahead - own
         result[state] = own + share * rise
         low, high = min(low, rise), max(high, rise)
     run.found[chunk, _LOW], run.found[chunk, _HIGH] = low, high
@@ -273,11 +264,11 @@ def _back_up(table: Table, run: Iterate, desk: Desk, begin: int, end: int, chunk
     awake, ahead = desk
     count = _list_awake(run, awake, table.first_row[begin], table.first_row[end])
     _look_ahead(table, values, desk, count, drift == 0)
-    low, high, size, switches = math.inf, -math.inf, 0.0, 0
+    low, high, size, switches = math.inf, -math.inf, 0.0, np.uint64(0)
     at = np.uint64(0)
     for state in range(np.uint64(begin), np.uint64(end)):
         last, since = table.first_row[state + _ONE], at
-        own, sign, held = values[state], table.sign(state), run.policy[state]
+        own, sign, held = values[state], table.sign(state), run.chosen.policy[state]
         best, kept, choice = -math.inf, -math.inf, np.uint32(0)
         while awake[at] < last:
             row = awake[at]
@@ -292,9 +283,10 @@ def _back_up(table: Table, run: Iterate, desk: Desk, begin: int, end: int, chunk
         fresh = run.fresh[state] = sign * best if since < at else table.discount * own
         low, high = min(low, fresh - own), max(high, fresh - own)
         size = max(size, max(abs(fresh), abs(own)))
-        if best - kept > 2 * EPSILON * abs(best):  # a tie keeps the old row, so policies settle
-            switches += 1
-            _adopt(table, run, state, choice)
+        if run.chosen.offer(state, choice, best, kept):
+            awake[switches] = state  # that part of the list has been read
+            switches += _ONE
+    run.chosen.lay_out(table, awake, np.int64(switches))
     run.found[chunk, _LOW], run.found[chunk, _HIGH] = low, high
     run.found[chunk, _SIZE], run.found[chunk, _SWITCHES] = size, switches
 
@@ -305,7 +297,7 @@ def _list_awake(run: Iterate, awake: Indices, first: Any, last: Any) -> int:
     for row in range(first, last):
         awake[count] = row
         count += np.uint64(run.wake[row] <= drift)
-    for index in range(_AHEAD):
+    for index in range(2 * _AHEAD):
         awake[np.int64(count) + index] = last
     return int(np.int64(count))
 
@@ -315,23 +307,8 @@ def _look_ahead(table: Table, values: Floats, desk: Desk, count: int, all_zero: 
     for index in range(count):
         ahead[index] = 0.0
         if not all_zero:
-            soon = table.first_entry[awake[index + _AHEAD]]
-            prefetch(table.successor, soon)
-            prefetch(table.probability, soon)
-            prefetch(table.probability, soon + 8)
+            prefetch(table.first_entry, awake[index + 2 * _AHEAD])
+            prefetch(table.reward, awake[index])
+            table.fetch(table.first_entry[awake[index + _AHEAD]])
             first, last = table.entries(awake[index])
             ahead[index] = table.mean(first, last, values)
-
-
-def _adopt(table: Table, run: Iterate, state: Any, row: Any) -> None:
-    run.policy[state] = row
-    run.reward[state] = table.sign(state) * table.reward[row]
-    first, last = table.entries(row)
-    if not run.width:
-        run.first[state], run.last[state] = first, last
-        return
-    at = state * np.uint64(run.width)
-    run.first[state], run.last[state] = at, at + (last - first)
-    for step in range(last - first):
-        run.successor[at + step] = table.successor[first + step]
-        run.probability[at + step] = table.probability[first + step]

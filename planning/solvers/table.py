@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.compiler import Struct, kernel, options
+from planning.compiler.primitives import prefetch
 from planning.mdp import MDP
 from planning.mdp.rows import EPSILON, Floats, Ints
 
@@ -92,6 +93,14 @@ class Table(Struct):
     def entries(self, row: Any) -> tuple[Any, Any]:
         at = np.uint32(row)
         return self.first_entry[at], self.first_entry[np.uint32(at + 1)]
+
+    @options(inline=True)
+    def fetch(self, entry: Any) -> None:
+        """Start loading a short row that will be read soon."""
+        prefetch(self.successor, entry)
+        prefetch(self.successor, entry + 10)
+        prefetch(self.probability, entry)
+        prefetch(self.probability, entry + 8)
 
     @options(inline=True)
     def mean(self, first: Any, last: Any, values: Floats) -> float:

@@ -131,7 +131,7 @@ def _solve_ending(table: Table, job: Job, tol: float, initial: Floats | None) ->
             bound = min(bound, _bound_by_steps(engine, error, tol if reached else math.inf))
         bound = bound * (1 + 8 * EPSILON) + engine.slack() + EPSILON * size
         if bound <= tol or not reached or job.budget.halted():
-            return Answer(values, run.policy, bound)
+            return Answer(values, engine.policy, bound)
         target = min(target, error) * (min(0.25 * tol / bound, 0.5) if bound < math.inf else 1e-3)
 
 
