@@ -111,7 +111,9 @@ def main(parts):
         print_table(header, (mcts_row(*case) for case in SIMULATIONS.items()))
     if "minimax" in parts:
         header = "Game", "Depth", "Evaluator", "Seconds", "OpenSpiel Python", "Ratio"
-        print_table(header, (minimax_row(*case, e) for case in DEPTHS.items() for e in ("zero", "noise")))
+        print_table(
+            header, (minimax_row(*case, e) for case in DEPTHS.items() for e in ("zero", "noise"))
+        )
     if "pettingzoo" in parts:
         cases = {"tictactoe": {}, "connect_four": {}, "go": {"board_size": 9}, "chess": {}}
         print_table(("Game", "Simulations/s"), (pettingzoo_row(*case) for case in cases.items()))
