@@ -24,7 +24,11 @@ from planning.learning.tiles import TileCoder
 from planning.learning.trajectory import TrajectorySampling, trajectory_sampling
 
 __all__ = [
-    "MPC", "FittedValues", "Plan", "fitted_value_iteration", "mpc",
+    "MPC",
+    "FittedValues",
+    "Plan",
+    "fitted_value_iteration",
+    "mpc",
     "Agent",
     "DivergenceError",
     "DynaQ",

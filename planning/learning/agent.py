@@ -13,8 +13,7 @@ from planning.compiler import identity
 from planning.errors import IllegalActionError
 from planning.files import StrPath
 from planning.index import FULL
-from planning.learning.episodes import CompiledLearner
-from planning.learning.learner import Learner, score
+from planning.learning.learner import Learner, compiled_take, score
 from planning.learning.parts import AGAIN, LAST, MOVE, START, Dice, Step
 from planning.learning.run import Run
 from planning.learning.settings import real
@@ -71,7 +70,8 @@ class Agent:
         self._at = self._key = NOWHERE
         """The state that the user's loop is in, and its identity."""
         self._answered = False
-        self._calls: tuple[CompiledLearner, Budget] | None = None
+        self._calls: tuple[Any, Budget] | None = None
+        learner.fit(0)
         self._learner = learner
         for name in _DIALS.keys() & vars(self).keys():
             setattr(self, name, getattr(self, name))
@@ -176,9 +176,11 @@ class Agent:
     def _take(self, kind: int) -> None:
         if self._calls is None:
             budget = Budget(self.name, None, "steps")
-            self._calls = CompiledLearner(self._learner, budget), budget
+            self._calls = compiled_take(self._learner, budget), budget
         self._step.kind, self._answered = kind, False
-        self._calls[0].take(self._step, self._calls[1])
+        take, budget = self._calls
+        while not take(self._step, budget):
+            self._learner.fit(int(self._step.width))
 
     def _choice(self, coder: Any, state: Any, action: Any) -> int:
         """Which of the current state's actions this is."""

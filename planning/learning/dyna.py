@@ -12,10 +12,10 @@ from typing import Any, Final
 from planning.budget import Budget
 from planning.compiler.primitives import prefetch, shift_right, wrap
 from planning.learning.agent import Agent, run_once
-from planning.learning.experience import NONE, POLL_WORK, Experience, Planner
+from planning.learning.experience import NONE, Experience, Planner
 from planning.learning.learned import LearnedModel, model_of_agent
 from planning.learning.learner import GREATEST, Learner
-from planning.learning.parts import Dice
+from planning.learning.parts import Array, Dice
 from planning.learning.run import Run
 from planning.learning.settings import real, whole
 from planning.learning.surroundings import Surroundings
@@ -126,7 +126,7 @@ class DynaQPlus(DynaQ):
 # stays in a register, and can be run ahead to fetch from memory what the next updates will need.
 _MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407
 _CACHED_PAIRS = 1 << 14
-_LEAD = 16
+_BATCH = 64
 
 
 class _Replay(Planner):
@@ -140,9 +140,13 @@ class _Replay(Planner):
         if self.curious:
             self._imagine_untried(learner.values, learner.here)
         left, cost = self.steps, self.experience.widest
+        large = self.experience.tried > _CACHED_PAIRS
+        draw = learner.dice.bits() if left else 0
         while left > 0:
-            count = min(left, POLL_WORK // cost + 1)
-            self._replay(learner, count)
+            count = min(left, _BATCH)
+            if large:
+                self._fetch(learner.values.weights, draw, count)
+            draw = self._replay(learner, draw, count)
             self.updates += count
             left = 0 if self.must_stop(count * cost, budget) else left - count
 
@@ -152,12 +156,32 @@ class _Replay(Planner):
             if self.experience.pairs[row]["head"] == NONE:
                 self.experience.imagine(table, state, row, state)
 
-    def _replay(self, learner: Learner, count: int) -> None:
+    def _fetch(self, weights: Array, first_draw: int, count: int) -> None:
+        """Ask memory for all that a batch will read, so that the waits overlap."""
+        experience, draw = self.experience, first_draw
+        outcomes, tried = experience.outcomes, experience.tried
+        for _ in range(count):
+            draw = _next(draw)
+            prefetch(outcomes, self._head(_pick(draw, tried)))
+        draw = first_draw
+        for _ in range(count):
+            draw = _next(draw)
+            outcome = outcomes[self._head(_pick(draw, tried))]
+            prefetch(weights, outcome["row"])
+            prefetch(weights, outcome["first"])
+            if self.curious or outcome["sibling"] != NONE:
+                prefetch(experience.pairs, outcome["row"])
+                prefetch(outcomes, outcome["sibling"])
+
+    def _head(self, pair: int) -> int:
+        """While no pair has two outcomes, they are numbered as the pairs are."""
+        return int(self.experience.heads[pair]) + 0 if self.experience.widest > 1 else pair + 1
+
+    def _replay(self, learner: Learner, draw: int, count: int) -> int:
         experience, weights, dice = self.experience, learner.values.weights, learner.dice
         outcomes, tried = experience.outcomes, experience.tried
         alpha, discount, now, kappa = learner.alpha, learner.discount, learner.steps, self.kappa
         branching = experience.widest > 1
-        draw = dice.bits()
         for _ in range(count):
             draw = _next(draw)
             at = _pick(draw, tried) + 1
@@ -169,6 +193,7 @@ class _Replay(Planner):
                 reward += kappa * math.sqrt(now - experience.pairs[row]["last"])
             target = reward + discount * best_in(weights, outcome["first"], outcome["end"])
             weights[row] += alpha * (target - weights[row])
+        return draw
 
 
 def _next(draw: int) -> int:

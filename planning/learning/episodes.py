@@ -1,13 +1,14 @@
 """Runs a learner in a world and records how it fares. One loop serves every learner and world."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from planning.budget import UNLIMITED, Budget
-from planning.compiler import Struct, entry_point, kernel
+from planning.compiler import Struct, kernel
 from planning.errors import ModelError
-from planning.learning.learner import Learner, take
+from planning.learning.learner import Learner, compiled_take
 from planning.learning.parts import EMPTY, LAST, MOVE, START, Step, longer
 
 _PATIENCE_PER_STATE = 1000
@@ -24,6 +25,8 @@ class Record(Struct):
         self.last_step = self.cutoff = self.patience = UNLIMITED
         """Where to stop, where to truncate an episode, and how long to wait for one to end."""
         self.rewards, self.rows = np.zeros(0), np.zeros(0, np.uint32)
+        self.visits = np.zeros(0, np.int64)
+        """By row, the steps that came too late to be listed."""
         self.lengths, self.returns = np.zeros(0, np.int64), np.zeros(0)
         self.terminated = np.zeros(0, np.bool_)
         self.steps = self.episodes = self.length = 0
@@ -36,11 +39,13 @@ class Record(Struct):
         """Whether the world cut the last step's episode, and whether the learner has yet to see it."""
 
     def has_room(self) -> bool:
-        recording = len(self.rewards) <= self.steps < self.history
-        return self.episodes < len(self.lengths) and not recording
+        room = self.steps < len(self.rewards) or len(self.visits) > 0
+        return room and self.episodes < len(self.lengths)
 
-    def fit(self) -> None:
-        if self.steps >= len(self.rewards):
+    def fit(self, rows: int) -> None:
+        if self.steps >= self.history:
+            self.visits = longer(self.visits, rows)
+        elif self.steps >= len(self.rewards):
             size = min(4 * self.steps + 8192, self.history)
             self.rewards, self.rows = longer(self.rewards, size), longer(self.rows, size)
         if self.episodes >= len(self.lengths):
@@ -61,6 +66,8 @@ class Record(Struct):
             return self.episodes >= self.last_episode
         if self.steps < self.history:
             self.rewards[self.steps], self.rows[self.steps] = step.reward, step.row
+        else:
+            self.visits[step.row] += 1
         self.steps += 1
         self.length += 1
         self.gain += step.reward
@@ -84,30 +91,19 @@ class Record(Struct):
         self.length, self.gain, self.idle, self.between = 0, 0.0, 0, True
 
 
-class CompiledLearner:
-    """Stands for a learner in a loop that runs in Python, so that its own work stays compiled."""
-
-    def __init__(self, learner: Learner, budget: Budget) -> None:
-        self._learner = learner
-        self._take = entry_point(take, learner, Step(), budget)
-
-    def take(self, step: Step, budget: Budget) -> bool:
-        while not self._take(self._learner, step, budget):
-            self._learner.fit(int(step.width))
-        return True
-
-
 def play(
     world: Any, coder: Any, learner: Learner, step: Step, record: Record, budget: Budget
 ) -> None:
     """Run until the record or the budget says to stop. Arrays grow between calls of the kernel."""
-    taker = CompiledLearner(learner, budget) if world.interpreted else learner
+    taker: Any = learner
+    if world.interpreted:  # the loop runs in Python, but the learner's own work stays compiled
+        taker = SimpleNamespace(take=compiled_take(learner, budget))
     step.number, step.width = int(step.number), int(step.width)  # a kernel's types follow these
     finished = False
     while not finished:
         coder.fit()
-        record.fit()
         learner.fit(int(step.width))
+        record.fit(len(learner.values.weights))
         finished = _play(world, coder, taker, step, record, budget)
 
 

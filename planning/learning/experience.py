@@ -28,7 +28,6 @@ OUTCOME = np.dtype(
         ("sibling", "u4"),  # the pair's next outcome
         ("after", "u4"),
         ("rival", "u4"),  # the next outcome that arrives in the same state
-        ("count", "i8"),  # 0 if it is only imagined
     ]
 )
 PAIR = np.dtype([("tries", "i8"), ("last", "i8"), ("head", "u4"), ("state", "u4")])
@@ -49,6 +48,8 @@ class Experience(Part):
         self.widest = 1
         """The most outcomes that a pair has, which bounds the cost of an update."""
         self.outcomes = np.zeros(1, OUTCOME)
+        self.counts = np.zeros(1, np.int64)
+        """By outcome, how often it was seen: never, if it is only imagined."""
         self.heads = np.zeros(1, np.uint32)
         """The first outcome of each of the `tried` pairs."""
         self.pairs = np.zeros(0, PAIR)
@@ -62,6 +63,7 @@ class Experience(Part):
     def fit(self, table: Table, spare: int) -> None:
         """Keep up with a table that has grown, and make room for `spare` more outcomes."""
         self.outcomes = roomy(self.outcomes, self.count + spare)
+        self.counts = longer(self.counts, len(self.outcomes))
         self.heads = longer(self.heads, len(self.outcomes))
         self.pairs = longer(self.pairs, len(table.weights))
         self.changed = longer(self.changed, len(table.weights))
@@ -71,7 +73,7 @@ class Experience(Part):
     def filled(self, values: Any) -> dict[str, int]:
         rows, states = values.rows(), values.states
         return {
-            "outcomes": self.count, "heads": self.tried, "pairs": rows, "changed": rows,
+            "outcomes": self.count, "counts": self.count, "heads": self.tried, "pairs": rows, "changed": rows,
             "arrivals": states, "starts": states,
         }  # fmt: skip
 
@@ -116,8 +118,8 @@ class Experience(Part):
             at = self.outcomes[at]["sibling"] + 0
         self.widest = max(self.widest, passed)
         outcome = self.outcomes[at]
-        outcome["count"] += 1
-        outcome["reward"] += (reward - outcome["reward"]) / outcome["count"]
+        self.counts[at] += 1
+        outcome["reward"] += (reward - outcome["reward"]) / self.counts[at]
         pair["tries"] += 1
         pair["last"] = now
 
@@ -150,7 +152,7 @@ class Experience(Part):
     def _overwrite(self, table: Table, at: int, after: int) -> None:
         """Make a pair's one outcome lead to `after`, with nothing counted."""
         outcome = self.outcomes[at]
-        outcome["count"], outcome["reward"] = 0, 0.0
+        self.counts[at], outcome["reward"] = 0, 0.0
         self.pairs[outcome["row"]]["tries"] = 0
         if outcome["after"] == after:
             return
@@ -168,20 +170,22 @@ class Experience(Part):
         """One of a pair's outcomes, as often as it was seen."""
         outcomes, at = self.outcomes, head
         if outcomes[at]["sibling"] != NONE:
-            left = dice.uniform() * self.pairs[outcomes[at]["row"]]["tries"] - outcomes[at]["count"]
+            left = dice.uniform() * self.pairs[outcomes[at]["row"]]["tries"] - self.counts[at]
             while left >= 0 and outcomes[at]["sibling"] != NONE:
                 at = outcomes[at]["sibling"]
-                left -= outcomes[at]["count"]
+                left -= self.counts[at]
         return at
 
     def expected(self, table: Table, row: int, discount: float) -> float:
         """The expected update's target for a pair that has been tried."""
         total, pair = 0.0, self.pairs[row]
         at = pair["head"]
+        branching = self.outcomes[at]["sibling"] != NONE
         while at != NONE:
             outcome = self.outcomes[at]
             ahead = best_in(table.weights, outcome["first"], outcome["end"])
-            total += outcome["count"] / pair["tries"] * (outcome["reward"] + discount * ahead)
+            chance = self.counts[at] / pair["tries"] if branching else 1.0
+            total += chance * (outcome["reward"] + discount * ahead)
             at = outcome["sibling"]
         return total
 

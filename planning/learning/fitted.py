@@ -9,7 +9,6 @@ Each cell is cut into simplices, so a state draws on d + 1 points rather than 2^
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ from planning.model import Model, is_deterministic, require
 from planning.randomness import Seed, make_rng
 from planning.result import Result
 from planning.rules import MAX_ACTIONS, Rules, Store
+from planning.solvers import solve
 from planning.tables.transitions import END
 
 MAX_TRANSITIONS = 1 << 28
@@ -73,7 +73,7 @@ def fitted_value_iteration(
         table, spent = _sampled_table(rules, sampler, budget), budget.seconds
     if limit is not None and limit.seconds is not None:
         limit = Limit(seconds=max(limit.seconds - spent, 1e-3), iterations=limit.iterations)
-    solution = import_module("planning").solve(table, tol=tol, limit=limit, progress=progress)
+    solution = solve(table, tol=tol, limit=limit, progress=progress)
     return FittedValues(
         stop=solution.stop,
         seconds=spent + solution.seconds,
@@ -131,7 +131,9 @@ class _Grid(Struct):
         points = max(round(_POINTS ** (1 / len(low))), 2) if points is None else points
         if np.size(points) not in (1, len(low)):
             raise ValueError(f"points must be one number or {len(low)}, not {points!r}")
-        along = [whole("points", n, 2) for n in np.broadcast_to(np.ravel(points), len(low)).tolist()]
+        along = [
+            whole("points", n, 2) for n in np.broadcast_to(np.ravel(points), len(low)).tolist()
+        ]
         self.size = math.prod(along)
         if self.size * (len(low) + 1) > MAX_TRANSITIONS:
             raise ValueError(f"a grid of {self.size:,} points is too large: use fewer, or use mpc")

@@ -232,12 +232,12 @@ def model_of_agent(agent: "Agent", unseen_value: float | None) -> LearnedModel:
     states, place = numbered(met)
     actions, action_of = numbered(offered)
     place = np.append(len(states), place)  # by the table's numbers, of which `END` is 0
-    outcomes = experience.outcomes[: experience.count]
-    outcomes = outcomes[outcomes["count"] > 0]
+    real_ones = np.flatnonzero(experience.counts[: experience.count])
+    outcomes = experience.outcomes[real_ones]
     source = experience.pairs["state"][outcomes["row"]].astype(np.int64)
     action = action_of[first[source - 1] + outcomes["row"] - table.first[source]]
     done = outcomes["after"] == END
-    columns = place[source], action, place[outcomes["after"]], done, outcomes["count"]
+    columns = place[source], action, place[outcomes["after"]], done, experience.counts[real_ones]
     order = np.lexsort((action, place[source]))
     size = len(states) + bool(done.any())
     starts = np.zeros(size, np.int64)

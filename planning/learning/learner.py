@@ -6,13 +6,15 @@ prediction. Dutch traces give true online TD(λ) (van Seijen and Sutton, 2014), 
 every-visit Monte Carlo. See Sutton and Barto, *Reinforcement Learning* (2018), chapters 6 and 12.
 """
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, Final
 
 import numpy as np
 
 from planning.budget import Budget
-from planning.compiler import fold, kernel, options
+from planning.compiler import entry_point, fold, kernel, options
 from planning.errors import ModelError
 from planning.learning.parts import (
     AGAIN, EMPTY, END, LAST, START, Array, Dice, Part, Step, choose, greatest, longer, within,
@@ -34,8 +36,7 @@ class DivergenceError(ValueError):
 class Learner(Part):
     """Values, traces if λ > 0, and a planner if any. States and actions are only numbers here."""
 
-    target: Final[int]
-    dutch: Final[bool]
+    direct: Final[bool]
     python_only = (*Part.python_only, "turn")
 
     def __init__(
@@ -51,6 +52,7 @@ class Learner(Part):
         self.values: Any = values
         self.dice, self.planner, self.target = dice, planner, target
         self.traces = Traces(values.weights, traces == "replacing") if lam else None
+        self.direct = target != NO_UPDATE
         self.dutch = traces == "dutch"
         self.discount, self.lam = discount, lam
         self.alpha, self.epsilon = 1.0, 0.0
@@ -125,8 +127,8 @@ class Learner(Part):
             raise ModelError("a reward is NaN or infinite")
         self.steps += 1
         self.scale = max(self.scale, abs(reward))
-        step.row = self.values.visit(self.here, choice)
-        if self.target != NO_UPDATE:
+        step.row = self.values.row(self.here, choice)
+        if self.direct:
             self._update(choice, reward, there)
         if self.planner is not None:
             if self.fresh:
@@ -202,9 +204,13 @@ class Learner(Part):
                 )
 
 
+def compiled_take(learner: Learner, budget: Budget) -> Callable[[Step, Budget], bool]:
+    """`learner.take` as machine code, for a loop that runs in Python."""
+    return functools.partial(entry_point(_take, learner, Step(), budget), learner)
+
+
 @kernel
-def take(learner: Learner, step: Step, budget: Budget) -> bool:
-    """`Learner.take`, for a loop that runs in Python."""
+def _take(learner: Learner, step: Step, budget: Budget) -> bool:
     return learner.take(step, budget)
 
 

@@ -18,6 +18,7 @@ START, MOVE, LAST, AGAIN, EMPTY = range(5)
 """Kinds of `Step`: into a first state, on to another, into termination, a request for a new choice
 in the same state, and an episode that was over as it began."""
 
+_CACHE_LINE = 64
 _GOLDEN = wrap(0x9E3779B97F4A7C15)
 
 
@@ -70,13 +71,15 @@ class Part(Struct):
         return True
 
 
-def longer(array: Array, size: int, fill: float = 0) -> Array:
-    """`array`, padded to at least `size`. Zero padding takes no memory until it is used."""
+def longer(array: Array, size: int) -> Array:
+    """`array`, padded with zeros to at least `size`. They take no memory until they are used."""
     if size <= len(array):
         return array
-    grown = np.full(size, fill, array.dtype) if fill else np.zeros(size, array.dtype)
-    # As bytes, since NumPy copies records one field at a time.
-    grown.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    # Starting on a cache line keeps each record, and each block of values, within one.
+    raw = np.zeros(size * array.itemsize + _CACHE_LINE, np.uint8)
+    start = -raw.__array_interface__["data"][0] % _CACHE_LINE
+    raw[start : start + array.nbytes] = array.view(np.uint8)
+    grown: Array = raw[start : start + size * array.itemsize].view(array.dtype)
     return grown
 
 

@@ -1,16 +1,18 @@
 """What each action that a learner took gave up, by the exact solution of its problem."""
 
 from collections.abc import Iterator
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from planning.compiler import identity
 from planning.errors import ModelError
+from planning.learning.parts import Array
+from planning.learning.table import Table
 from planning.mdp import MDP
 from planning.model import Model, supports
+from planning.solvers import solve
+from planning.tables import from_gymnasium, tabulate
 
 if TYPE_CHECKING:
     from planning.learning.agent import Agent
@@ -18,12 +20,12 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-9
 
 
-def action_gaps(agent: "Agent", problem: Any, visits: NDArray[np.int64]) -> Any:
-    """V*(s) - Q*(s, a) for each row that was visited, or None if the problem has no table."""
-    values, coder = agent._learner.values, agent._around.coder()
-    if values.by_state:
+def action_gaps(agent: "Agent", problem: Any, rows: Array) -> Array | None:
+    """V*(s) - Q*(s, a) by row, filled in for `rows`. None if there is no table to solve."""
+    values = agent._learner.values
+    if not isinstance(values, Table) or values.by_state:
         return None
-    rows = np.flatnonzero(visits)
+    coder = agent._around.coder()
     numbers = values.first[: values.states].searchsorted(rows, side="right") - 1
     places = coder.first[numbers - 1] + rows - values.first[numbers]
     states = [coder.index.values[number - 1] for number in numbers.tolist()]
@@ -33,36 +35,30 @@ def action_gaps(agent: "Agent", problem: Any, visits: NDArray[np.int64]) -> Any:
     table = table.replace(discount=agent.discount)
     scale = max(float(np.abs(table.reward).max(initial=0)), TOLERANCE)
     horizon = 1 / (1 - table.discount) if table.discount < 1 else 100
-    solve = import_module("planning").solve
-    best = solve(table, tol=TOLERANCE * scale * horizon).values
-    ahead = np.add.reduceat(table.probability * best[table.successor], table.first_entry[:-1])
-    worth = table.reward + table.discount * ahead
+    worth = solve(table, tol=TOLERANCE * scale * horizon).q_values
     numbered = isinstance(problem, MDP) or not isinstance(problem, Model)
-    gaps = np.zeros(len(visits))
+    gaps = np.zeros(values.rows())
     for row, state, place in zip(rows.tolist(), states, places.tolist(), strict=True):
         action = coder.actions[place]
         if not numbered:
             state, action = table.state_labels.index(state), table.action_labels.index(action)
-        first, end = table.first_row[state : state + 2]
-        if first < end:
-            gaps[row] = worth[first:end].max() - worth[table.row(state, action)]
+        gaps[row] = worth[state].max() - worth[state, action]
     return gaps
 
 
 def _table(problem: Any, states: list[Any]) -> MDP | None:
-    tables = import_module("planning.tables")
     if not isinstance(problem, Model):
         try:
-            return tables.from_gymnasium(problem)  # type: ignore[no-any-return]
+            return from_gymnasium(problem)
         except ModelError:
             return None
     if not supports(problem, "outcomes"):
         return None
     if supports(problem, "starts"):
-        table: MDP = tables.tabulate(problem)
+        table = tabulate(problem)
         if table is problem or all(state in table.state_labels for state in states):
             return table
-    return tables.tabulate(_From(problem, states))  # type: ignore[no-any-return]
+    return tabulate(_From(problem, states))
 
 
 class _From(Model):

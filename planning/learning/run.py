@@ -22,7 +22,7 @@ class Phase(NamedTuple):
     problem: Any
     steps: int
     visits: NDArray[np.int64]
-    """By the table's rows."""
+    """By the table's rows, the steps that are past the run's history."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -59,17 +59,19 @@ class Run(Result):
         The problem is solved when this is first read. It is None if there is no table to solve, or
         the agent's values are linear.
         """
-        if self._gaps is None:
+        if self._gaps is None or self.step_regret is None:
             return None
-        return float(sum(p.visits @ gaps for p, gaps in zip(self._phases, self._gaps, strict=True)))
+        phases = zip(self._phases, self._gaps, strict=True)
+        later = sum(phase.visits[: len(gaps)] @ gaps[: len(phase.visits)] for phase, gaps in phases)
+        return float(self.step_regret.sum() + later)
 
     @cached_property
     def step_regret(self) -> Floats | None:
         """The regret of each step in `rewards`."""
         if self._gaps is None:
             return None
-        parts = np.split(self._rows, np.cumsum([phase.steps for phase in self._phases]))
-        return np.concatenate([gaps[rows] for gaps, rows in zip(self._gaps, parts, strict=False)])
+        phases = zip(self._gaps, self._rows_by_phase(), strict=True)
+        return np.concatenate([gaps[rows] for gaps, rows in phases])
 
     @cached_property
     def episode_regret(self) -> Floats | None:
@@ -82,5 +84,13 @@ class Run(Result):
 
     @cached_property
     def _gaps(self) -> list[Floats] | None:
-        gaps = [action_gaps(self.agent, phase.problem, phase.visits) for phase in self._phases]
-        return None if not gaps or any(each is None for each in gaps) else gaps  # type: ignore[return-value]
+        found = []
+        for phase, rows in zip(self._phases, self._rows_by_phase(), strict=True):
+            taken = np.union1d(rows, np.flatnonzero(phase.visits))
+            if (gaps := action_gaps(self.agent, phase.problem, taken)) is None:
+                return None
+            found.append(gaps)
+        return found
+
+    def _rows_by_phase(self) -> list[NDArray[np.uint32]]:
+        return np.split(self._rows, np.cumsum([phase.steps for phase in self._phases]))[:-1]

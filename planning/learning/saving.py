@@ -129,7 +129,12 @@ def _restore(agent: Agent, numbers: dict[str, Any], arrays: dict[str, Array]) ->
     """Kernels trust their indices, so nothing from the file reaches one unchecked."""
     learner, values = agent._learner, agent._learner.values
     if isinstance(values, Table):  # the other lengths are read from these
-        values.first = arrays["learner.values.first"]
+        values.first = arrays["learner.values.first"].astype(np.uint32)
+        if (
+            arrays["learner.values.first"].dtype != np.uint32
+            or arrays["first_action"].dtype != np.int64
+        ):
+            raise ValueError("its offsets are not integers")
     for owner, field, key, used in _fields(agent):
         fresh = getattr(owner, field)
         if not isinstance(fresh, np.ndarray):

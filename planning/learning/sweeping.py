@@ -28,6 +28,7 @@ from planning.learning.table import Table
 from planning.limit import Limit
 
 _R_MAX_TOLERANCE = 1e-6
+_POSITIVE = (1 << 32) - 1  # masking shows the compiler that an index needs no wrapping
 
 
 def prioritized_sweeping(model: Any, limit: Limit, **options: Any) -> Run:
@@ -111,27 +112,30 @@ class _Queue(Part):
         place = self.places[row] + 0
         if place == 0:
             self.count += 1
-            place = self.count
-        elif self.priorities[place] >= priority:
-            return
+            self._rise(self.count, row, priority)
+        elif self.priorities[place] < priority:
+            self._rise(place, row, priority)
+
+    def pop(self) -> int:
+        rows, priorities, last = self.rows, self.priorities, self.count
+        first, row, priority = rows[1] + 0, rows[last], priorities[last]
+        # The last row nearly always belongs at the bottom, so sink the hole first without asking.
+        place, priorities[last] = 1, -1.0
+        while 2 * place < last:
+            child = 2 * place & _POSITIVE
+            child += priorities[child + 1] > priorities[child]
+            self._put(place, rows[child], priorities[child])
+            place = child
+        self._rise(place, row, priority)
+        self.places[first], self.count = 0, last - 1
+        return int(first)
+
+    def _rise(self, place: int, row: Any, priority: float) -> None:
+        place &= _POSITIVE
         while place > 1 and self.priorities[place >> 1] < priority:
             self._put(place, self.rows[place >> 1], self.priorities[place >> 1])
             place >>= 1
         self._put(place, row, priority)
-
-    def pop(self) -> int:
-        first, count = self.rows[1] + 0, self.count - 1
-        row, priority, place = self.rows[self.count], self.priorities[self.count], 1
-        while 2 * place <= count:
-            child = 2 * place
-            child += (child < count) & (self.priorities[child + 1] > self.priorities[child])
-            if self.priorities[child] <= priority:
-                break
-            self._put(place, self.rows[child], self.priorities[child])
-            place = child
-        self._put(place, row, priority)
-        self.places[first], self.count = 0, count
-        return int(first)
 
     def _put(self, place: int, row: Any, priority: float) -> None:
         self.rows[place], self.priorities[place], self.places[row] = row, priority, place
@@ -197,6 +201,7 @@ class _Sweeper(Planner):
             source = outcome["row"] + 0
             tries = experience.pairs[source]["tries"]
             if tries >= self.known_after:
-                self._aim(table, source, self.targets[source] + outcome["count"] / tries * change)
+                chance = experience.counts[at] / tries if experience.widest > 1 else 1.0
+                self._aim(table, source, self.targets[source] + chance * change)
             at, passed = outcome["rival"] + 0, passed + 1
         return passed

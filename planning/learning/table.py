@@ -28,8 +28,6 @@ class Table(Part):
         self.states = 1
         self.weights = np.zeros(BLOCK)
         """By row. `END` has the first block, which stays zero."""
-        self.visits = np.zeros(BLOCK, np.int64)
-        """By row, how often it was really taken."""
         self.first = np.array([0, BLOCK], np.uint32)
         """State s has the rows from `first[s]`, and with padding up to `first[s + 1]`."""
         self.widths = np.array([1, 0], np.uint32)
@@ -43,13 +41,12 @@ class Table(Part):
                 "learn linear values instead, with features="
             )
         self.weights = roomy(self.weights, rows)
-        self.visits = longer(self.visits, len(self.weights))
         self.first = roomy(self.first, self.states + 1)
         self.widths = longer(self.widths, len(self.first))
 
     def filled(self, values: Any) -> dict[str, int]:
         rows, states = self.rows(), self.states + 1
-        return {"weights": rows, "visits": rows, "first": states, "widths": states}
+        return {"weights": rows, "first": states, "widths": states}
 
     def sound(self, values: Any) -> bool:
         if not len(self.first) == len(self.widths) == self.states + 1 > 1:
@@ -57,7 +54,7 @@ class Table(Part):
         spans = np.diff(self.first.astype(np.int64))
         return (
             self.first[0] == 0
-            and len(self.weights) == len(self.visits) == self.rows()
+            and len(self.weights) == self.rows()
             and within(spans - self.widths[:-1], 0, BLOCK)
             and not (spans % BLOCK).any()
             and self.widths[:-1].all()
@@ -101,12 +98,6 @@ class Table(Part):
 
     def features(self, state: int, choice: int) -> Iterator[Feature]:
         yield self.row(state, choice), 1.0
-
-    def visit(self, state: int, choice: int) -> int:
-        """Count a real step, and give its row."""
-        row = self.row(state, choice)
-        self.visits[row] += 1
-        return row
 
     def holds(self, state: int) -> bool:
         return END <= state < self.states

@@ -205,7 +205,7 @@ class Linear(Part):
         for at in range(self.counts[spot]):
             yield self.indices[spot, at] * self.actions + action, self.amounts[spot, at]
 
-    def visit(self, spot: int, choice: int) -> int:
+    def row(self, spot: int, choice: int) -> int:
         return 0
 
     def _action(self, spot: int, choice: int) -> int:

@@ -9,7 +9,6 @@ from planning.errors import ModelError
 from planning.learning.episodes import Record, play
 from planning.learning.run import Phase, Run
 from planning.learning.settings import whole
-from planning.learning.table import Table
 from planning.learning.worlds import is_env
 from planning.limit import Limit, Stop
 from planning.model import Model
@@ -90,15 +89,9 @@ class _Training:
             left = UNLIMITED if changes_at is None else changes_at - agent.steps
             if left > 0:
                 record.last_step = record.steps + left
-                values, began = agent._learner.values, record.steps
-                before = (
-                    values.visits[: values.rows()].copy() if isinstance(values, Table) else None
-                )
+                began, record.visits = record.steps, record.visits[:0]
                 _play_in(problem, self)
-                if before is not None:
-                    visits = values.visits[: values.rows()].copy()
-                    visits[: len(before)] -= before
-                    self.phases.append(Phase(problem, record.steps - began, visits))
+                self.phases.append(Phase(problem, record.steps - began, record.visits))
             if changes_at is None or agent.steps < changes_at:
                 return
             problem = problem.changed()

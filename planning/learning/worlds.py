@@ -32,8 +32,11 @@ class _Listed(Struct):
 
 def as_policy(policy: Any, problem: Any) -> Any:
     """A struct whose `choose(state)` is the action of a function, a mapping or an array."""
-    if policy is None or callable(policy):
-        return policy and _Function(policy)
+    if policy is None:
+        return None
+    # A solution's policy is both: it is called with labels, and indexed by a table's numbers.
+    if callable(policy) and not (isinstance(policy, np.ndarray) and isinstance(problem, MDP)):
+        return _Function(policy)
     if isinstance(policy, Mapping):
         return _Function(policy.__getitem__)
     actions = np.array(policy)

@@ -40,7 +40,9 @@ def test_cliff_walking_has_gymnasiums_table():
     for state in range(37):
         for action in range(4):
             after, reward = cliff.step(divmod(state, 12), action)
-            assert P[state][action] == [(1, after[0] * 12 + after[1], reward, cliff.terminal(after))]
+            assert P[state][action] == [
+                (1, after[0] * 12 + after[1], reward, cliff.terminal(after))
+            ]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,12 @@ def test_the_five_state_walk_has_the_textbook_values():
 
 @pytest.mark.parametrize(
     ("name", "state"),
-    [("dyna_maze", (6, 0)), ("cliff_walking", 3), ("random_walk", 21), ("mountain_car", (1.0, 0.0))],
+    [
+        ("dyna_maze", (6, 0)),
+        ("cliff_walking", 3),
+        ("random_walk", 21),
+        ("mountain_car", (1.0, 0.0)),
+    ],
 )
 def test_malformed_states_are_refused(name, state):
     with pytest.raises(ValueError, match=r"must be|a state is"):

@@ -71,7 +71,9 @@ def test_planners_find_the_optimal_values_of_a_stochastic_model(name, options):
 
 def test_sweeping_until_quiet_solves_its_own_model_exactly():
     table, _ = random_table(1)
-    agent = planning.PrioritizedSweeping(table, planning_steps=10**6, theta=1e-12, epsilon=1, seed=0)
+    agent = planning.PrioritizedSweeping(
+        table, planning_steps=10**6, theta=1e-12, epsilon=1, seed=0
+    )
     agent.train(table, Limit(steps=300))
     model = agent.learned_model()
     exact = planning.solve(model, tol=1e-10).values

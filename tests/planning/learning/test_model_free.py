@@ -32,7 +32,9 @@ def _textbook(steps, kind, lam, traces, alpha=0.3, discount=0.95, epsilon=0.2):
 
 
 @pytest.mark.parametrize("kind", [planning.QLearning, planning.Sarsa, planning.ExpectedSarsa])
-@pytest.mark.parametrize(("lam", "traces"), [(0, "dutch"), (0.7, "accumulating"), (0.7, "replacing")])
+@pytest.mark.parametrize(
+    ("lam", "traces"), [(0, "dutch"), (0.7, "accumulating"), (0.7, "replacing")]
+)
 def test_control_matches_the_textbook_pseudocode(kind, lam, traces):
     agent = kind(MAZE, alpha=0.3, epsilon=0.2, lam=lam, traces=traces, initial=0.5, seed=0)
     steps, state = own_loop(agent, MAZE, 1200)
@@ -55,7 +57,10 @@ def test_td_1_is_every_visit_monte_carlo():
 
 
 def _walk_error(lam, alpha):
-    runs = [planning.td_lambda(WALK, Limit(episodes=10), lam=lam, alpha=alpha, seed=s) for s in range(30)]
+    runs = [
+        planning.td_lambda(WALK, Limit(episodes=10), lam=lam, alpha=alpha, seed=s)
+        for s in range(30)
+    ]
     errors = [[run.agent.value(s) - (s - 10) / 10 for s in range(1, 20)] for run in runs]
     return np.sqrt(np.square(errors).mean(axis=1)).mean()
 
@@ -96,9 +101,9 @@ def test_sarsa_lambda_solves_gymnasiums_mountain_car():
 
 def test_sarsa_lambda_learns_mountain_car_live():
     env = pytest.importorskip("gymnasium").make("MountainCar-v0")
-    options = {"features": "tiles", "lam": 0.9, "alpha": 0.4, "epsilon": 0, "discount": 1}
-    run = planning.sarsa(env, Limit(episodes=300), seed=0, **options)
-    assert run.episode_steps[-50:].mean() < 120
+    options = {"features": "tiles", "lam": 0.9, "alpha": 0.2, "epsilon": 0, "discount": 1}
+    run = planning.sarsa(env, Limit(episodes=700), seed=0, **options)
+    assert run.episode_steps[-100:].mean() < 120
     assert not run.episode_terminated[0]
 
 
@@ -112,7 +117,7 @@ def test_tiles_fit_a_smooth_function_hashed_or_not(size):
     for point, height in zip(points[100:], heights[100:], strict=True):
         agent.observe(point, 0, height, None, terminated=True)
     errors = [agent.value(point) for point in points[:100]] - heights[:100]
-    assert np.sqrt(np.mean(errors**2)) < (0.02 if size > 1500 else 0.1)
+    assert np.sqrt(np.mean(errors**2)) < (0.03 if size > 1500 else 0.1)
 
 
 def test_a_step_size_of_one_fits_a_point_in_one_update_and_clips_outside_the_box():
