@@ -14,7 +14,7 @@ Cars = tuple[int, int]
 
 @dataclass(frozen=True)
 class CarRental(Model):
-    """The state is the cars at two lots at night. An action moves cars from the first to the second.
+    """The state is the cars at two lots at night. An action moves some from first to second.
 
     A transition pays the day's mean income, given the cars left that night.
     """

@@ -50,10 +50,6 @@ class Move(enum.IntEnum):
     LEFT = 3
 
 
-def _derived() -> Any:
-    return field(init=False, repr=False, compare=False)
-
-
 @dataclass(frozen=True)
 class Gridworld(Model):
     """A walk on a map. The default is Sutton and Barto's 5 × 5 world.
@@ -73,12 +69,12 @@ class Gridworld(Model):
     """Added on walking into a wall or the edge: -1 on the default map, and 0 on any other."""
     discount: float = 0.9
 
-    kinds: NDArray[np.uint8] = _derived()
-    pays: NDArray[np.float64] = _derived()
-    targets: NDArray[np.int32] = _derived()
+    kinds: NDArray[np.uint8] = field(init=False, repr=False, compare=False)
+    pays: NDArray[np.float64] = field(init=False, repr=False, compare=False)
+    targets: NDArray[np.int32] = field(init=False, repr=False, compare=False)
     """Where each jump lands, as `row * columns + column`."""
-    entrances: NDArray[np.intp] = _derived()
-    bump: float = _derived()
+    entrances: NDArray[np.intp] = field(init=False, repr=False, compare=False)
+    bump: float = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         usual = -1.0 if self.map == FIVE_BY_FIVE else 0.0

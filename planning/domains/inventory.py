@@ -10,7 +10,7 @@ from planning.rules import MAX_ACTIONS
 
 @dataclass(frozen=True)
 class Inventory(Model):
-    """The state is the stock. An order arrives at once; demand is then uniform up to `max_demand`."""
+    """The state is the stock. An order arrives at once. Demand is uniform, from 0 up."""
 
     capacity: int = 20
     max_order: int = 100

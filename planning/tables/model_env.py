@@ -196,11 +196,14 @@ def _in_order(kind: str, values: list[Any]) -> Labels:
 
 
 def _box_of_actions(model: Any) -> spaces.Box:
-    """The span of many random actions."""
+    """The span of many random actions, with an end that is all but a round number made so."""
     rng = np.random.default_rng(0)
     state = model.sample_start(rng)
     drawn = np.array([_flat(model.random_action(state, rng)) for _ in range(4096)], np.float64)
-    return spaces.Box(drawn.min(axis=0), drawn.max(axis=0), dtype=np.float64)
+    span = np.array([drawn.min(axis=0), drawn.max(axis=0)])
+    near = np.abs(span.round(1) - span) <= (span[1] - span[0]) / 400
+    low, high = np.where(near, span.round(1), span)
+    return spaces.Box(low, high, dtype=np.float64)
 
 
 def _flat(value: Any) -> Any:

@@ -77,7 +77,9 @@ def small_table(model: Model) -> MDP | None:
     """The model's table, if it has one that takes only a moment to make."""
     if all(supports(model, method) for method in ("starts", "actions", "outcomes")):
         with suppress(TooBigError):
-            return tabulate(model, max_transitions=100_000 if bind(model).interpreted else 2_000_000)
+            return tabulate(
+                model, max_transitions=100_000 if bind(model).interpreted else 2_000_000
+            )
     return None
 
 

@@ -1,0 +1,259 @@
+"""Labelled RTDP with a certificate: trials explore, and exact solves give the bounds."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from planning.binding import bind, falls_back
+from planning.budget import Budget, ProgressOption
+from planning.compiler import provides
+from planning.errors import ConvergenceWarning, ModelError, warn
+from planning.limit import Limit, Stop
+from planning.mdp import MDP, Labels
+from planning.mdp.rows import Floats, Ints
+from planning.model import Model, require, supports
+from planning.randomness import Seed, make_rng
+from planning.result import Result
+from planning.rtdp.envelope import greedy_states, solve_part
+from planning.rtdp.trials import NO_ROW, Trials, run_trials
+from planning.rules import Rules, values_in
+from planning.tables.packed_labels import labels_of
+from planning.tables.reachable import small_table
+from planning.tables.walk import Walk
+from planning.tables.walk_limits import size_limit
+
+Heuristic = float | Callable[[Any], float]
+
+_BACKUPS_PER_STATE = 100
+"""How long trials go on before an exact solve, which also finds dead ends and free loops."""
+
+
+class PartialPolicy(Mapping[Any, Any]):
+    """The action in each state that the policy can reach. Index it or call it."""
+
+    def __init__(self, states: Labels, actions: list[Any], choice: Ints) -> None:
+        self._states, self._actions, self._choice = states, actions, choice
+
+    def __getitem__(self, state: Any) -> Any:
+        try:
+            return self._actions[self._choice[self._states.index(state)]]
+        except ValueError:
+            raise KeyError(state) from None
+
+    __call__ = __getitem__
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._states)
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Plan(Result):
+    """A policy from the start, with bounds on the best value there."""
+
+    value: float
+    """The policy's value or, until it covers all that it can reach, the optimistic estimate."""
+    lower: float
+    upper: float
+    error_bound: float
+    converged: bool
+    policy: PartialPolicy
+    states: int
+    """How many were met."""
+    trials: int
+    backups: int
+
+    headline = ("value", "error_bound", "states")
+
+
+@falls_back
+def lrtdp(
+    model: Model,
+    limit: Limit | None = None,
+    *,
+    heuristic: Heuristic | None = None,
+    tol: float = 1e-6,
+    max_states: int | None = None,
+    seed: Seed = 0,
+    progress: ProgressOption = False,
+) -> Plan:
+    """The best value and policy from a model's start, found without listing all of its states.
+
+    `heuristic` is a number or a function of the state that is never *below* the state's best value:
+    0 will do if no reward is positive. It defaults to the model's own `heuristic` method. Without
+    either, a bound is read off a small model's table, and a large model is refused, since a reward
+    that has not been seen could be any size. `Limit(episodes=)` counts trials.
+    """
+    for method in ("starts", "actions", "outcomes"):
+        require(model, method, "lrtdp")
+    if model.players != 1 or supports(model, "sample_observation"):
+        raise ModelError("lrtdp takes one player who sees the state: use planning.solve")
+    if not (isinstance(tol, numbers.Real) and 0 < tol < math.inf):
+        raise ValueError(f"tol must be a positive number, not {tol!r}")
+    rules = bind(model)
+    walk = Walk(rules, size_limit(rules, max_states, None))
+    trials = Trials(walk, _optimism(model, heuristic), model.discount, make_rng(seed))
+    run = _Run(rules, walk, trials, float(tol))
+    with Budget("lrtdp", limit, "backups", ("episodes",), progress, run.details) as budget:
+        stop = run.solve(budget)
+        plan = run.plan(stop, budget.seconds)
+    if not plan.converged and stop is not Stop.INTERRUPTED:
+        warn(
+            f"lrtdp stopped ({stop.value}) with the value between {plan.lower:.8g} and "
+            f"{plan.upper:.8g}",
+            ConvergenceWarning,
+        )
+    return plan
+
+
+class _Run:
+    """Alternates trials with exact solves until the bounds meet."""
+
+    def __init__(self, rules: Rules, walk: Walk, trials: Trials, tol: float) -> None:
+        self.rules, self.walk, self.trials, self.tol = rules, walk, trials, tol
+        self.chances = np.array(walk.start_chances()) / sum(walk.start_chances())
+        self.lower = self.value = -math.inf
+        self.best: tuple[Ints, Ints] | None = None
+        """The states and rows of the policy that attains `lower`."""
+
+    def at_start(self, values: Floats) -> float:
+        return float(self.chances @ values[: len(self.chances)])
+
+    def details(self) -> dict[str, Any]:
+        return {"lower": self.lower, "upper": self.upper(), "states": self.walk.states.count}
+
+    def upper(self) -> float:
+        known = self.trials.known >= len(self.chances)
+        return max(self.at_start(self.trials.value), self.lower) if known else math.inf
+
+    def closed(self) -> bool:
+        return self.upper() == -math.inf or self.upper() - self.lower <= self.tol
+
+    def solve(self, budget: Budget) -> Stop:
+        walk, trials, inner_tol = self.walk, self.trials, self.tol / 8
+        starts = trials.roots = np.arange(len(self.chances), dtype=np.int32)
+        trials.epsilon, trials.max_trials = self.tol, budget.allowed("episodes")
+
+        def work() -> int:
+            trials.fit()
+            return run_trials(self.rules, walk, trials, budget)
+
+        while True:
+            quota = _BACKUPS_PER_STATE * max(walk.states.count, 1000)
+            trials.root, trials.max_backups = 0, trials.backups + quota
+            if not walk.run(self.rules, budget, work):
+                return budget.stop or Stop.MEMORY
+            self.evaluate(inner_tol, budget)
+            if self.closed():
+                return Stop.CONVERGED
+            if budget.stop or trials.trials >= trials.max_trials:
+                return budget.stop or Stop.EPISODES
+            bound = self.tighten(inner_tol, budget)
+            unexplored = self.evaluate(inner_tol, budget)
+            if self.closed():
+                return Stop.CONVERGED
+            if budget.stop or (bound > inner_tol and not len(unexplored)):
+                return budget.stop or Stop.PRECISION
+            if not len(unexplored):
+                inner_tol /= 100
+            trials.roots = np.append(unexplored, starts)
+
+    def tighten(self, tol: float, budget: Budget) -> float:
+        """Lower every value as far as the explored states allow, and drop the labels."""
+        trials, states = self.trials, np.arange(self.walk.states.count, dtype=np.int32)
+        part = solve_part(self.walk, trials, states, False, tol, budget)
+        if part.bound < math.inf and not budget.stop:
+            expanded = states[part.rows != NO_ROW]
+            trials.value[expanded] = np.minimum(
+                trials.value[expanded], part.values[expanded] + part.bound
+            )
+            trials.row[states] = part.rows
+        trials.solved[states] = trials.ended[states] | (trials.value[states] == -math.inf)
+        return part.bound
+
+    def evaluate(self, tol: float, budget: Budget) -> Ints:
+        """Raise the lower bound to the greedy policy's value, or list where it has no action."""
+        trials, states = self.trials, greedy_states(self.walk, self.trials)
+        unexplored = states[(trials.row[states] == NO_ROW) & ~trials.solved[states]]
+        if len(unexplored) or budget.stop:
+            return unexplored
+        part = solve_part(self.walk, trials, states, True, tol, budget)
+        excess = part.values - part.bound - trials.estimate[states] - 1e-9 * np.abs(part.values)
+        if (excess > self.tol).any():
+            at = int(np.argmax(excess > self.tol))
+            state = self.walk.states.values[states[at]]
+            raise ModelError(
+                f"state {self.rules.source.format(state)}: the heuristic gives "
+                f"{trials.estimate[states[at]]:.8g}, but a policy earns {part.values[at]:.8g}; it "
+                "must never be below the best value, and a cost counts as a negative reward"
+            )
+        if (value := self.at_start(part.values)) - part.bound > self.lower:
+            self.value, self.lower = value, value - part.bound
+            self.best = states, trials.row[states]
+        return unexplored
+
+    def plan(self, stop: Stop, seconds: float) -> Plan:
+        walk, trials, upper = self.walk, self.trials, self.upper()
+        if self.best is None:
+            states = greedy_states(walk, trials)
+            self.value, self.best = upper, (states, trials.row[states])
+        states, rows = (each[self.best[1] != NO_ROW] for each in self.best)
+        labels = labels_of(walk.states.values, states)
+        actions = values_in(walk.actions.values, 0, walk.actions.count)
+        if isinstance(table := self.rules.source, MDP):
+            labels = [table.state_labels[n] for n in Labels("state", len(states), labels)]
+            actions = [table.action_labels[action] for action in actions]
+        return Plan(
+            value=self.value,
+            lower=self.lower,
+            upper=upper,
+            error_bound=0.0 if upper == self.lower else upper - self.lower,
+            converged=stop is Stop.CONVERGED,
+            policy=PartialPolicy(
+                Labels("state", len(states), labels), actions, walk.row_action[rows]
+            ),
+            states=walk.states.count,
+            trials=trials.trials,
+            backups=trials.backups,
+            stop=stop,
+            seconds=seconds,
+            compiled=not self.rules.interpreted,
+        )
+
+
+def _optimism(model: Model, heuristic: Heuristic | None) -> Heuristic:
+    """The caller's heuristic, the model's, or a bound that is proved."""
+    if heuristic is None and provides(model, "heuristic"):
+        heuristic = model.heuristic  # type: ignore[attr-defined]
+    if callable(heuristic):
+        estimate = heuristic
+        return (lambda s: estimate(model.state_labels[s])) if isinstance(model, MDP) else estimate
+    if heuristic is not None:
+        if not (isinstance(heuristic, numbers.Real) and math.isfinite(heuristic)):
+            raise ValueError(f"heuristic must be a finite number or a function, not {heuristic!r}")
+        return heuristic
+    bound = math.inf if (table := small_table(model)) is None else _value_bound(table)
+    if bound == math.inf:
+        raise ModelError(
+            f"lrtdp cannot bound the values of {type(model).__name__}: pass heuristic=0 if no "
+            "reward is positive, or else a number or a function that no state's value exceeds"
+        )
+    return bound
+
+
+def _value_bound(table: MDP) -> float:
+    """The most that any state can be worth, judging by single rewards."""
+    reward = table.transition_reward
+    if not len(reward):
+        reward = np.repeat(table.reward, np.diff(table.first_entry))
+    ends = np.diff(table.first_row)[table.successor] == 0
+    if not (reward[~ends] > 0).any():  # only the last step can pay
+        return float(reward.max(initial=0.0))
+    most = float(table.reward.max(initial=0.0))
+    return most / (1 - table.discount) if table.discount < 1 else math.inf if most else 0.0

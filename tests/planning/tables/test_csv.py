@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from support_tables import transitions
+
+import planning
+from planning import FormatError, ModelError
+
+CLEAN = """state,action,next_state,probability,reward
+low,wait,low,1,1.5
+low,search,low,0.25,2000
+low,search,café,0.75,-3000.5
+café,wait,low,1,0
+"""
+MEANING = {
+    ("low", "wait"): {"low": (1, 1.5)},
+    ("low", "search"): {"low": (0.25, 2000), "café": (0.75, -3000.5)},
+    ("café", "wait"): {"low": (1, 0)},
+}
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, name="model.csv", encoding="utf-8", **options):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return planning.load(tmp_path / name, **options)
+
+    return load
+
+
+def each_line(change):
+    return "\n".join(change(line.split(",")) for line in CLEAN.splitlines())
+
+
+SAVED = {
+    "clean": CLEAN,
+    "byte order mark": "\ufeff" + CLEAN,
+    "windows lines": CLEAN.replace("\n", "\r\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": SEMICOLONS,
+    "thousands points": SEMICOLONS.replace("2000", "2.000").replace("3000", "3.000"),
+    "thousands commas": CLEAN.replace("2000", '"2,000"'),
+    "percentages and fractions": CLEAN.replace("0.25", "25%").replace("0.75", "3/4"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "title": "The robot, v2\n\nsep=,\n" + CLEAN,
+    "headings as words": CLEAN.replace("next_state,probability,reward", "Next State,P,Reward ($)"),
+    "columns reversed": each_line(lambda cells: ",".join(cells[::-1])),
+    "quoted and spaced": each_line(lambda cells: ", ".join(f'"{cell}"' for cell in cells)),
+    "another column": each_line(lambda cells: ",".join([*cells, "note", ""])),
+    "empty rows": CLEAN.replace("1.5\n", "1.5\n\n  \n,,,,\n# a,comment,low,1,0\n"),
+    "decomposed accent": CLEAN.replace("café,wait", "cafe\u0301 ,wait"),
+    "rows of a pair apart": CLEAN.replace("low,search,low,0.25,2000\n", "")
+    + "low,search,low,0.25,2000",
+    "a transition in two parts": CLEAN.replace("1,0\n", "0.5,-1\ncafé,wait,low,0.5,1\n"),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_file_means_the_same_however_it_was_saved(load, how):
+    table = load(SAVED[how], "MODEL.CSV", discount=0.5)
+    assert transitions(table) == MEANING
+    assert (table.discount, table.state_labels[table.start()]) == (0.5, "low")
+
+
+FAULTS = {
+    "": "is empty",
+    CLEAN.splitlines()[0]: "no rows",
+    CLEAN.replace("action,", "move,"): "no column headed action",
+    CLEAN.replace("reward", "gain"): "no column headed reward or cost",
+    CLEAN.replace("probability", "chance"): "rename 'chance'",
+    CLEAN.replace("reward", "reward,Reward"): "both mean reward",
+    CLEAN.replace("0.25", "0.15"): "state 'low', action 'search': probabilities sum to 0.9",
+    CLEAN + "café,wait,low,1,0": "state 'café', action 'wait': probabilities sum to 2",
+    CLEAN.replace("2000", "NaN"): "line 3: reward is 'NaN', not a finite number",
+    CLEAN.replace("2000", ""): "line 3: reward is empty",
+    CLEAN.replace("0.25", "0,25"): "line 3: the header has 5 fields, but this row has 6",
+    CLEAN.replace("café,wait", ",wait"): "line 5: state is empty",
+    CLEAN.replace("wait,low,1,0", "wait,Low,1,0"): "line 5: state 'Low' is never left",
+    SEMICOLONS.replace("1,5", "1.5"): "line 3: probability is '0,25'|line 2: reward is '1.5'",
+    "s;a;s';p;r\n0;0;0;1;1.500": "line 2: reward is '1.500', which may be a decimal or thousands",
+}
+
+
+@pytest.mark.parametrize("text", FAULTS, ids=FAULTS.values())
+def test_a_fault_is_named(load, text):
+    with pytest.raises((FormatError, ModelError), match=FAULTS[text]):
+        load(text)
+
+
+def test_another_encoding_or_extension_is_refused(load):
+    with pytest.raises(FormatError, match="not UTF-8"):
+        load(CLEAN, encoding="utf-16")
+    with pytest.raises(FormatError, match="cannot tell what"):
+        load(CLEAN, "model.xlsx")
+
+
+def test_costs_are_negated(load):
+    table = load(CLEAN.replace("reward", "cost"))
+    assert table.costs
+    assert transitions(table)["low", "wait"] == {"low": (1, -1.5)}
+
+
+def test_numbered_states_are_sorted_and_actions_keep_their_numbers(load):
+    table = load("state,action,next_state,probability,reward\n10,2,2.0,1,0\n2,1,10,1,0\n")
+    assert list(table.state_labels) == [2, 10]
+    assert (table.start(), list(table.actions(1))) == (0, [2])
+
+
+def test_labels_that_only_look_like_numbers_stay_text(load):
+    table = load("state,action,next_state,probability,reward\n01,go,1,1,0\n")
+    assert list(table.state_labels) == ["01", "1"]
+    assert table.terminal(1)
+
+
+def test_a_done_column_ends_the_episode(load):
+    table = load("state,action,next_state,probability,reward,done\na,x,a,.5,1,no\na,x,a,.5,1,TRUE")
+    assert planning.solve(table).value == pytest.approx(2.0)
+
+
+def test_a_player_column_makes_a_game(load):
+    text = (
+        "state,action,next_state,probability,reward,player\na,x,b,1,1,0\nb,x,c,1,5,1\nb,y,c,1,2,1"
+    )
+    assert planning.solve(load(text)).value == pytest.approx(1 - 5)
+
+
+def test_a_file_without_probabilities_is_a_log(load):
+    table = load("state,action,next_state,reward\na,x,a,1\na,x,a,1\na,x,b,4\nb,x,a,0", discount=0.9)
+    assert transitions(table)["a", "x"]["b"][0] == pytest.approx(1 / 3)
+
+
+def test_random_tables_survive_a_trip_through_pandas(tmp_path):
+    table = planning.domains.load("random_sparse", states=200, seed=1)
+    frame = table.to_pandas().sample(frac=1, random_state=0)
+    for options in {}, {"sep": ";", "decimal": ","}:
+        frame.to_csv(tmp_path / "table.csv", **options)
+        again = planning.load(tmp_path / "table.csv")
+        assert transitions(again) == transitions(table)
+        assert np.allclose(again.reward, table.reward, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("riverswim", 56687.6489), ("machine_replacement", -69.564175)]
+)
+def test_published_files_have_their_known_values(shared, name, value):
+    table = planning.load(shared / "mdp" / f"{name}_mdp.csv", discount=0.99)
+    assert planning.solve(table).values[0] == pytest.approx(value, rel=1e-8)
