@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from planning.compiler import kernel
 from planning.errors import ModelError
 from planning.mdp.labels import Labels
-from planning.mdp.rows import Floats, Rows, as_floats, as_indices
+from planning.mdp.rows import Floats, Ints, Rows, as_floats, as_indices
+from planning.mdp.threads import even_cuts, in_parts, thread_count
 
 
 class Transitions(NamedTuple):
@@ -16,6 +18,8 @@ class Transitions(NamedTuple):
 
     matrix: Any
     layout: str | None
+    own: bool
+    """Whether the matrix was made here, so that nobody else can change it."""
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -31,7 +35,9 @@ def _is_sparse_list(given: Any) -> bool:
 def stack(name: str, given: Any, layout: str | None) -> Transitions:
     """Any accepted form of P, or of rewards by transition, with row `s * A + a`."""
     if is_sparse(given) and given.ndim == 2 and layout != "ASS":
-        return Transitions(given if given.format == "csr" else given.tocsr(), layout)
+        return Transitions(
+            given if given.format == "csr" else given.tocsr(), layout, given.format != "csr"
+        )
     from scipy import sparse
 
     if _is_sparse_list(given):
@@ -53,20 +59,47 @@ def stack(name: str, given: Any, layout: str | None) -> Transitions:
         matrix = array.tocsr() if is_sparse(array) else _compress(array)
     if layout == "ASS" and matrix.shape[0] % shape[-1] == 0:
         matrix = matrix[np.arange(matrix.shape[0]).reshape(-1, shape[-1]).T.ravel()]
-    return Transitions(matrix, layout)
+    return Transitions(matrix, layout, not is_sparse(given))
 
 
 def _compress(dense: Floats) -> Any:
-    """As `csr_array(dense)`, which goes by way of coordinates and is ten times slower."""
+    """As `csr_array(dense)`, which goes by way of coordinates and is twenty times slower."""
     from scipy import sparse
 
-    kept = dense != 0
-    columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
-    if kept.all():
-        first, parts = np.arange(len(dense) + 1) * dense.shape[1], (dense.ravel(), columns.ravel())
-    else:
-        first, parts = np.append(0, kept.sum(axis=1).cumsum()), (dense[kept], columns[kept])
-    return sparse.csr_array((*parts, as_indices("P", first)), shape=dense.shape)
+    dense = dense.view()
+    dense.setflags(write=False)
+    counts = np.zeros(len(dense) + 1, np.int64)
+    cuts = even_cuts(len(dense), thread_count(dense.size))
+    nothing = np.empty(0), np.empty(0, np.int32)
+    in_parts(lambda begin, end: _scan(dense, counts, nothing, begin, end), cuts)
+    first = as_indices("P", counts.cumsum(out=counts))
+    parts = np.empty(first[-1]), np.empty(first[-1], np.int32)
+    if first[-1]:
+        in_parts(lambda begin, end: _scan(dense, counts, parts, begin, end), cuts)
+    return sparse.csr_array((*parts, first), shape=dense.shape)
+
+
+@kernel
+def _scan(
+    dense: Floats, first: NDArray[np.int64], parts: tuple[Floats, Ints], begin: int, end: int
+) -> None:
+    """Write the nonzeros of some rows to `parts`. If those are empty, count them in `first`."""
+    for row in range(begin, end):
+        line, count = dense[row], 0
+        if not len(parts[0]):
+            for column in range(len(line)):
+                count += line[column] != 0
+            first[row + 1] = count
+            continue
+        values, columns = parts[0][first[row] : first[row + 1]], parts[1][first[row] :]
+        if len(values) == len(line):
+            for column in range(len(line)):
+                values[column], columns[column] = line[column], column
+            continue
+        for column in range(len(line)):
+            if line[column] != 0 and count < len(values):
+                values[count], columns[count] = line[column], column
+                count += 1
 
 
 def _layout(name: str, shape: tuple[int, ...], layout: str | None) -> str:
@@ -105,11 +138,12 @@ class Pairs:
                     "and a_indices="
                 )
             self.actions = self.count // self.states
-            self.action = np.empty(self.count, np.int32)
-            self.action.reshape(self.states, -1)[:] = np.arange(self.actions, dtype=np.int32)
+            self.action = (
+                np.arange(self.actions, dtype=np.int32)[None].repeat(self.states, 0).ravel()
+            )
             return
         self.state = as_indices("s_indices", s_indices)
-        self.action = as_indices("a_indices", a_indices)
+        self.action = as_indices("a_indices", a_indices).copy()
         self.actions = int(self.action.max(initial=0)) + 1 if actions is None else len(actions)
         for name, given, count in ("s", self.state, self.states), ("a", self.action, self.actions):
             if len(given) != self.count:
@@ -141,7 +175,10 @@ class Pairs:
 def to_rows(
     transitions: Transitions, R: Any, pairs: Pairs, allowed: Any, ends: list[int], states: Labels
 ) -> Rows:
-    """Unchecked rows, in order of state, without those of barred actions and terminal states."""
+    """Unchecked rows, in order of state, without those of barred actions and terminal states.
+
+    Only the successors and probabilities can be the caller's own arrays.
+    """
     matrix = transitions.matrix
     reward, by_transition = _rewards(transitions, R, pairs)
     action, kept = pairs.action, None
@@ -151,6 +188,8 @@ def to_rows(
         kept = np.arange(pairs.count) if kept is None else kept
         kept = kept[np.argsort(pairs.state[kept], kind="stable")]
     if kept is not None:
+        if not transitions.own:
+            _check_offsets(matrix)
         matrix, reward, action = matrix[kept], reward[kept], action[kept]
         by_transition = None if by_transition is None else by_transition[kept]
     if kept is None and not pairs.listed:
@@ -161,17 +200,26 @@ def to_rows(
     entries = matrix.indptr[-1]
     transition_reward = np.empty(0)
     if by_transition is not None and entries:
+        _check_offsets(matrix)
         row = np.repeat(np.arange(len(action)), np.diff(matrix.indptr))
         transition_reward = as_floats("R", by_transition[row, matrix.indices[:entries]]).ravel()
     return Rows(
         as_indices("P", first_row),
         action,
-        as_indices("P", matrix.indptr),
+        as_indices("P", matrix.indptr).copy(),
         as_indices("P", matrix.indices[:entries]),
         as_floats("P", matrix.data[:entries]),
         reward,
         transition_reward,
     )
+
+
+def _check_offsets(matrix: Any) -> None:
+    """SciPy trusts a matrix that was put together by hand, and reads wherever it points."""
+    try:
+        matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise ModelError(f"P is not a sound CSR matrix: {error}") from None
 
 
 def _rewards(transitions: Transitions, R: Any, pairs: Pairs) -> tuple[Floats, Any]:
@@ -182,7 +230,7 @@ def _rewards(transitions: Transitions, R: Any, pairs: Pairs) -> tuple[Floats, An
     if not is_sparse(R) and not _is_sparse_list(R):
         R = as_floats("R", R)
         if R.ndim < 3 and (R.shape != shape or R.shape == (pairs.states, pairs.actions)):
-            return pairs.by_row("R", R), None
+            return pairs.by_row("R", R).copy(), None
     matrix = stack("R", R, transitions.layout).matrix
     if matrix.shape != shape:
         raise ModelError(f"rewards by transition must be shaped like P: {matrix.shape}, {shape}")

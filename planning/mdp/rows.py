@@ -22,7 +22,7 @@ MAX_ENTRIES = (1 << 31) - 1
 EPSILON = 2.0**-52
 
 _SOUND = -1
-_BLOCK = 128
+_BLOCK_ENTRIES = 1 << 13
 
 
 @dataclass
@@ -70,21 +70,16 @@ def as_indices(name: str, values: ArrayLike) -> Ints:
 
 
 def checked(given: Rows, states: Labels, actions: Labels, copy: bool) -> Rows:
-    """Sound rows that sum to 1 and hold no zero. Without `copy`, they may be `given`, changed."""
+    """Sound rows that sum to 1 and hold no zero, made of the arrays of `given`.
+
+    With `copy`, the successors and probabilities are copied as they are checked, and left alone.
+    """
     _check_lengths(given)
     entries = len(given.successor)
-    copy = copy or not all(array.flags.writeable for array in given.arrays())
-    rows = given
+    copy = copy or not (given.successor.flags.writeable and given.probability.flags.writeable)
+    rows = Rows(*given.arrays())
     if copy:
-        rows = Rows(
-            given.first_row.copy(),
-            given.row_action.copy(),
-            given.first_entry.copy(),
-            np.empty(entries, np.int32),
-            np.empty(entries),
-            given.reward.copy(),
-            given.transition_reward.copy(),
-        )
+        rows.successor, rows.probability = np.empty(entries, np.int32), np.empty(entries)
     # Reading through one type of array keeps this to one compiled kernel.
     source = _frozen(given.successor.view()), _frozen(given.probability.view())
     verdicts = in_parts(
@@ -160,7 +155,7 @@ def _row_fault(rows: Rows, row: int, states: Labels) -> str | None:
             return f"next state {after} is not in 0 to {len(states) - 1}"
         if not 0 <= chance < math.inf:
             return f"the probability of {states.describe(after)} is {_shown(chance)}"
-    if not abs(sum(chances) - 1) <= PROBABILITY_TOLERANCE * (1 - 1e-6):
+    if not abs(sum(chances) - 1) <= PROBABILITY_TOLERANCE * (1 - 1e-9):
         hint = "" if any(chances) else "; bar the action with allowed=, or use terminal="
         return f"probabilities sum to {sum(chances):.10g}, not 1{hint}"
     rewards = rows.transition_reward[entries].tolist()
@@ -185,8 +180,9 @@ def _check(
     between its passes.
     """
     zeros = descents = longest = 0
-    for block in range(begin, end, _BLOCK):
-        stop = min(block + _BLOCK, end)
+    size = 1 + _BLOCK_ENTRIES * len(rows.first_row) // (len(rows.successor) + _BLOCK_ENTRIES)
+    for block in range(begin, end, size):
+        stop = min(block + size, end)
         low, high = rows.first_row[block], rows.first_row[stop]
         if not _rises(rows.first_row, block, stop, len(rows.row_action)) or not _rises(
             rows.first_entry, low, high, len(rows.successor)

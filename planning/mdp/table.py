@@ -43,7 +43,8 @@ class MDP(Model):
 
     `states` and `actions` are labels. `terminal` lists the states that end an episode. `start` is a
     state, a mapping from states to probabilities, or S probabilities. `player` says who moves in
-    each state, 0 or 1. The arrays are copied, and the table cannot be changed.
+    each state, 0 or 1. The table cannot be changed. With `copy=False` it takes over the arrays of
+    a CSR matrix, which the caller must then leave alone.
 
     >>> MDP([[0.0, 1.0], [0.0, 1.0]], [-1.0, 0.0], discount=0.9)
     MDP(2 states, 1 actions, 2 transitions, discount=0.9)
@@ -101,6 +102,7 @@ class MDP(Model):
         states: Sequence[Any] | None = None,
         actions: Sequence[Any] | None = None,
         player: ArrayLike | None = None,
+        copy: bool = True,
     ) -> None:
         transitions = stack("P", P, parse_layout(layout))
         pairs = Pairs(transitions.matrix.shape, s_indices, a_indices, actions)
@@ -109,7 +111,7 @@ class MDP(Model):
             each.check_distinct()
         ends = [] if terminal is None else _listed_states(terminal, labels[0])
         rows = to_rows(transitions, R, pairs, allowed, ends, labels[0])
-        self._fill(rows, *labels, discount, player, costs=False, copy=True)
+        self._fill(rows, *labels, discount, player, costs=False, copy=copy and not transitions.own)
         self._start_at(start, labels[0])
 
     @classmethod
@@ -138,18 +140,22 @@ class MDP(Model):
         here: one, a mapping to probabilities, or S probabilities. Labels may be lazy, and are taken
         to be distinct. With `copy=False` the table takes the arrays over.
         """
-        row_action = as_indices("row_action", row_action)
+
+        def own(array: NDArray[Any]) -> NDArray[Any]:
+            return array.copy() if copy or not array.flags.writeable else array
+
+        row_action = own(as_indices("row_action", row_action))
         by_entry = as_floats("rewards", () if transition_reward is None else transition_reward)
         if reward is None and transition_reward is None:
             raise ModelError("give reward= or transition_reward=")
         rows = Rows(
-            as_indices("first_row", first_row),
+            own(as_indices("first_row", first_row)),
             row_action,
-            as_indices("first_entry", first_entry),
+            own(as_indices("first_entry", first_entry)),
             as_indices("successor", successor),
             as_floats("probability", probability),
-            np.zeros(len(row_action)) if reward is None else as_floats("reward", reward),
-            by_entry,
+            np.zeros(len(row_action)) if reward is None else own(as_floats("reward", reward)),
+            own(by_entry),
         )
         if reward is None and by_entry.shape != rows.successor.shape:
             raise ModelError(f"transition_reward must have shape {rows.successor.shape}")
@@ -196,7 +202,10 @@ class MDP(Model):
         if start is None:
             vars(self).update(_STATE_ZERO)
             return
-        if isinstance(start, list | np.ndarray) and np.shape(start) == (self.n_states,):
+        listed = (isinstance(start, list | np.ndarray) and np.ndim(start) == 1) or (
+            isinstance(start, tuple) and start not in names
+        )
+        if listed and len(start) == self.n_states:
             states, chances = np.arange(self.n_states), as_floats("start", start)
         elif isinstance(start, Mapping):
             states = np.array([names.index(state) for state in start], np.int32)

@@ -76,8 +76,8 @@ def _inflow(matrix: Any, source: Floats, guess: Floats) -> Floats:
     # The tiny diagonal gives every state a row, so that none is taken for terminal.
     inward = (matrix.T + 1e-300 * eye_array(len(source))).tocsr()
     table, flow = from_matrix(inward, source, 1.0), guess.copy()
-    with Budget("finding occupancies", None, "backups") as budget:
-        evaluator = Evaluator(table, Job(budget, "auto", None, Tally()), 0, table.states)
+    with Job(Budget("finding occupancies", None, "backups"), "auto", None, Tally()) as job:
+        evaluator = Evaluator(table, job, 0, table.states)
         for _ in range(_ROUNDS):
             before = flow.copy()
             try:

@@ -81,7 +81,7 @@ def solve(
     table, job = session.table, session.job
     if len(table.mover) and (method == "lp" or constraints):
         raise ModelError("a game is no linear program: use another method, and no constraints")
-    with job.budget:
+    with job:
         if constraints:
             return solve_constrained(session, constraints)
         if horizon:
@@ -148,12 +148,12 @@ def evaluate_policy(
     last = session.state_values("final", final)
     if staged:
         rules = [row_weights(mdp, Policy(stage, stages.labels)) for stage in np.asarray(stages)]
-        with job.budget:
+        with job:
             answer = evaluate_stages(table, job, rules, last)
             return session.report(answer, [likeliest_actions(mdp, rule) for rule in rules])
     weights = row_weights(mdp, policy)
     actions, chain = likeliest_actions(mdp, weights), chain_table(table, weights)
-    with job.budget:
+    with job:
         if horizon:
             answer, actions = (
                 solve_horizon(chain, job, int(horizon), last),

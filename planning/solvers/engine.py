@@ -5,6 +5,7 @@ Every criterion asks this for a residual of small span, and turns that into its 
 
 import contextlib
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from planning.solvers.job import Halted, Job
 from planning.solvers.linear import LEAK, Evaluator
 from planning.solvers.ordered import Ordered
 from planning.solvers.sweeps import HALTED, REACHED, SLOW, SPENT, STALLED, Iterate, iterate
-from planning.solvers.table import Table, advantages
+from planning.solvers.table import NO_ROW, Table, advantages
 
 _PATIENCE = 250
 """So many sweeps cost about as much as turning to another method."""
@@ -26,7 +27,7 @@ _REORDERING = 12
 _MANY_ACTIONS = 12
 _MOST_REBASES = 4
 _QUICK_BACKUP = 30_000_000
-_AVERAGE_LEAK = 1e-10
+_FIRST_HORIZON, _LAST_HORIZON = 1e4, 1e12
 
 
 class Engine:
@@ -62,6 +63,10 @@ class Engine:
         """How far rounding can have put the last backup, or the policy's own, from the truth."""
         near = 4 * self.run.size < self._far
         return self.run.rounding * self.run.size + (self._near_noise if near else self._noise)
+
+    def residual(self) -> float:
+        """The most that an exact backup, or the policy's own, would have changed a value."""
+        return max(abs(self.run.low), abs(self.run.high)) + 2 * self.slack()
 
     def reduce(self, target: float, slack: float) -> bool:
         """Bring the residual's span within `target`, and `slack()` within `slack`, if possible."""
@@ -122,8 +127,10 @@ class Engine:
                 outcome = self._policy_iteration(target, _REORDERING * 2 * len(table.successor))
                 if outcome != SLOW:
                     return outcome
-            self._method = "pi" if self.average else "ordered"
+            self._method = "ordered"
             self._lower_values()
+        if self.average:
+            return self._vanishing_discount(target)
         if self._method == "ordered":
             self._ordered = self._ordered or Ordered(self.table, self.run.backed, self.job)
             self.run.current = False
@@ -164,21 +171,43 @@ class Engine:
             least, idle = (span, 0) if span < 0.9 * least else (least, idle + 1)
             if idle > 8 and not run.switches:
                 return STALLED
-            policy = run.chosen.policy.copy() if policy is None or steps < 12 else self._one_side(policy)
+            policy = (
+                run.chosen.policy.copy() if policy is None or steps < 12 else self._one_side(policy)
+            )
             exact = job.method != "auto" or steps >= 12 and idle > 3 or not run.switches
             accuracy = max(1e-9, 0.01 * target / span) if exact else 0.01
             run.current = False
-            if self.average:
-                gain = (run.low + run.high) / 2
-                evaluator.correct(policy, run.values, accuracy, gain, _AVERAGE_LEAK)
-                run.values -= run.values[0]
-            else:
-                evaluator.correct(
-                    policy, run.values, accuracy, 0.0, LEAK * (table.discount == 1) + 1e-16
-                )
+            evaluator.correct(policy, run.values, accuracy, LEAK if table.discount == 1 else 1e-16)
             allowance -= len(table.successor) + evaluator.cost
             if allowance < 0:
                 return SLOW
+        return outcome
+
+    def _vanishing_discount(self, target: float) -> int:
+        """Correct relative values by the discounted values of their advantages, ever less discounted.
+
+        A policy with several closed classes has no relative values, but does have discounted ones.
+        """
+        run, job, horizon = self.run, self.job, _FIRST_HORIZON
+        inner = replace(job, method="auto" if job.method == "auto" else "pi")
+        run.current, gain, span = False, None, math.inf
+        while (
+            outcome := self._iterate(job.method if job.method != "auto" else "mpi", target, 1)
+        ) == SPENT:
+            if run.high - run.low > span / 30:
+                if horizon >= _LAST_HORIZON and run.high - run.low > span / 2:
+                    return STALLED
+                horizon = min(100 * horizon, _LAST_HORIZON)
+            span = run.high - run.low
+            gain = (run.low + run.high) / 2 if gain is None else min(max(gain, run.low), run.high)
+            gain *= not (self.policy == NO_ROW).any()
+            reward = advantages(self.table, run.values)[0] - gain
+            engine = Engine(self.table.but(reward=reward, discount=1 - 1 / horizon), inner)
+            engine.reduce(max(target / 4, span * 1e-4), math.inf)
+            change = engine.values()
+            gain += (engine.run.low + engine.run.high) / 2 + float(change.mean()) / horizon
+            run.values += change - change[0] - run.values[0]
+            run.current = False
         return outcome
 
     def _one_side(self, earlier: Ints) -> Ints:

@@ -12,6 +12,7 @@ import numpy as np
 
 from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
+from planning.compiler.primitives import mix
 from planning.mdp.rows import Floats, Ints
 from planning.solvers.table import NO_ROW, Table
 
@@ -64,16 +65,15 @@ def fill(
     policy: Ints,
     values: Floats,
     numbering: tuple[Ints, Ints, int],
-    shifts: tuple[float, float],
+    leak: float,
     system: Equations,
 ) -> None:
     """Write the equations of `policy` for some states. The values of the rest stay fixed.
 
     `numbering` is the states in order, each state's place, and the place of the first of them.
-    `shifts` are an addition to the diagonal, and a gain to take from every reward.
+    `leak` is added to the diagonal.
     """
     states, place, origin = numbering
-    leak, gain = shifts
     lower, upper = system.lower, system.upper
     below = above = np.uint64(0)
     reach, system.band_cost = 0, 0.0
@@ -94,7 +94,7 @@ def fill(
                 above += np.uint64(column > index)
                 leftmost = min(leftmost, column if column >= 0 else index)
                 reach = max(reach, column)
-            residual += table.sign(state) * table.reward[row] - own - gain
+            residual += table.sign(state) * table.reward[row] - own
         lower.first[index + 1], upper.first[index + 1] = below, above
         diagonal = max(1.0 - stay, 0.0) + leak
         scale = 1.0 / max(diagonal - _returns(system, index), leak)
@@ -118,6 +118,32 @@ def _returns(system: Equations, index: int) -> float:
             for back in range(first, last):
                 total += lower.weight[at] * upper.weight[back] * (upper.column[back] == index)
     return total
+
+
+@kernel
+def downstream_first(system: Equations) -> Ints:
+    """An order of the equations in which a state's likeliest successor comes before it, cycles apart."""
+    order, met = np.empty(system.size, np.int32), np.zeros(system.size, np.bool_)
+    placed = 0
+    for root in range(system.size):
+        index, top = root, system.size  # the path so far is kept at the far end of `order`
+        while not met[index]:
+            top -= 1
+            met[index], order[top] = True, index
+            down, back = _likeliest(system.lower, index), _likeliest(system.upper, index)
+            index = down[1] if down[0] > back[0] else back[1]
+        for at in range(top, system.size):
+            order[placed] = order[at]
+            placed += 1
+    return order
+
+
+def _likeliest(part: Triangle, index: int) -> tuple[float, int]:
+    weight, column = 0.0, index
+    for at in range(part.first[index], part.first[index + 1]):
+        if part.weight[at] > weight:
+            weight, column = part.weight[at], np.int64(part.column[at])
+    return weight, column
 
 
 @kernel
@@ -178,10 +204,13 @@ def bicgstab(system: Equations, accuracy: float, most: int, budget: Budget) -> t
     start = least = now = _dot(residual, residual)
     steps, overlap = 0, 0.0
     while steps < most and least > accuracy**2 * start and now < 1e30 * start:
-        if not abs(overlap) > 1e-12 * now:  # at first, and after a breakdown
+        if not abs(overlap) > 1e-14 * now:  # at first, and after a breakdown
+            spread = math.sqrt(now / system.size) * 2.0**-63
             for index in range(system.size):
-                shadow[index] = direction[index] = residual[index]
-            overlap = now
+                direction[index] = residual[index]
+                # A residual that sits on a few states soon moves off them, so the shadow is spread.
+                shadow[index] = residual[index] + spread * mix(index + steps * system.size)
+            overlap = _dot(shadow, residual)
         steps += 1
         _apply(system, direction, image)
         alpha = overlap / _dot(shadow, image)

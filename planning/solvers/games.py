@@ -14,13 +14,16 @@ from planning.mdp.rows import EPSILON, Floats, Ints
 from planning.solvers.average import solve_gains
 from planning.solvers.engine import Engine
 from planning.solvers.job import Answer, Halted, Job, Unbounded
+from planning.solvers.sweeps import iterate
 from planning.solvers.table import NO_ROW, Table, restricted
-from planning.solvers.total import solve_total
+from planning.solvers.total import bound_by_steps, solve_total
 
 Solver = Callable[[Table, Job, float, Floats | None], Answer]
 
-_TOTAL_LEAKS = (1e-9, 1e-12, 1e-6)
+_TOTAL_LEAKS = (1e-10, 1e-13, 1e-7)
 _AVERAGE_LEAKS = (1e-3, 1e-5, 1e-7, 1e-9, 1e-11)
+_POLISH = 20_000_000
+"""Entries read in taking the slight discount out again, which leaves most small games exact."""
 _HANDOVER = 2000
 """Where play can go round forever, value iteration would need 1 / leak backups."""
 
@@ -38,6 +41,10 @@ def solve_game(table: Table, job: Job, tol: float, initial: Floats | None, avera
         estimate = np.full(table.states, (engine.run.low + engine.run.high) / 2) + leak * guess
         found = Answer(estimate if average else guess, engine.policy, math.inf, relative)
         with contextlib.suppress(Halted):
+            if not average and leak == _TOTAL_LEAKS[0]:
+                ending = _if_it_ends(table, job, tol, guess)
+                if ending.bound <= tol:
+                    return ending
             start = None if average else guess
             lower = -_reply(table, 1, engine.policy, solver, job, tol / 2, start)
             upper = _reply(table, 0, engine.policy, solver, job, tol / 2, start)
@@ -48,9 +55,20 @@ def solve_game(table: Table, job: Job, tol: float, initial: Floats | None, avera
         best = found if best is None or found.bound < best.bound else best
         if best.bound <= tol or job.budget.halted():
             break
-        initial = None
+        initial = None  # the engine has used it up
     assert best is not None
     return best
+
+
+def _if_it_ends(table: Table, job: Job, tol: float, guess: Floats) -> Answer:
+    """The quicker certificate, which holds unless best play can go on forever."""
+    job.check()
+    engine = Engine(table, job.aside(), guess.copy())
+    backups = max(1, min(50, _POLISH // (len(table.successor) + 1)))
+    iterate(table, engine.run, job.budget, job.threads, 0.0, backups)
+    job.check()
+    bound = bound_by_steps(engine, tol) * (1 + 8 * EPSILON) + engine.slack()
+    return Answer(engine.values(), engine.policy, bound)
 
 
 def _reply(

@@ -1,15 +1,14 @@
 """What the parts of one solve share, and what they hand back."""
 
 import math
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from planning.budget import UNLIMITED, Budget
 from planning.limit import Stop
 from planning.mdp.rows import Floats, Ints
+from planning.solvers.worker import Worker
 
 T = TypeVar("T")
 
@@ -64,11 +63,19 @@ class Job:
     threads: int | None
     tally: Tally
     max_iterations: int = UNLIMITED
-    max_seconds: float = math.inf
+    worker: Worker = field(default_factory=Worker)
+
+    def __enter__(self) -> Self:
+        self.budget.__enter__()
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self.worker.close()
+        self.budget.__exit__(error_type)
 
     def aside(self) -> "Job":
         """The job for work that only supports the answer: any method, and no iterations counted."""
-        return Job(self.budget, "auto", self.threads, Tally())
+        return Job(self.budget, "auto", self.threads, Tally(), worker=self.worker)
 
     def unstoppable(self) -> "Job":
         """The job for a short step without which there is no answer to give."""
@@ -85,28 +92,14 @@ class Job:
     def iterations_left(self) -> int:
         return max(self.max_iterations - self.tally.iterations, 1)
 
-    def seconds_left(self) -> float:
-        return self.max_seconds - self.budget.seconds
-
     def check(self) -> None:
         """Raise `Halted` if the run must stop."""
         if self.budget.halted():
             raise Halted
 
     def wait_for(self, call: Callable[[], T]) -> T:
-        """Run a library's routine that cannot be interrupted, but stop waiting when told to."""
-        future: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error)
-
-        worker = threading.Thread(target=run, daemon=True)
-        worker.start()
-        while worker.is_alive():
-            worker.join(0.01)
-            if self.budget.poll():
-                raise Halted
-        return future.result()
+        """Run a picklable routine that cannot be interrupted, in a process that can be ended."""
+        result: T = self.worker.run(call, self.budget)
+        if result is None:
+            raise Halted
+        return result

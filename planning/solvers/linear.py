@@ -1,11 +1,12 @@
 """Evaluates policies by whichever linear solver suits their equations."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from planning.mdp.rows import Floats, Ints
-from planning.solvers.equations import Equations, bicgstab, eliminate, fill
+from planning.solvers.equations import Equations, bicgstab, downstream_first, eliminate, fill
 from planning.solvers.job import Job
 from planning.solvers.table import Table
 
@@ -15,8 +16,12 @@ LEAK = 1e-12
 _BAND_PER_ENTRY = 150
 """Elimination is used at once if it takes no more multiplications than this for each entry."""
 _BAND_MEMORY = 1 << 27
+_QUICK_COST = 1e9
 _DIRECT_COST = 2e12
 _KRYLOV_STEPS = 150
+_CACHED_STATES = 20_000
+_AS_GIVEN, _DOWNSTREAM, _DIRECT = range(3)
+"""The plans: Krylov in the order given, Krylov in the policy's own order, and elimination."""
 
 
 class Evaluator:
@@ -28,9 +33,9 @@ class Evaluator:
     def __init__(self, table: Table, job: Job, begin: int, end: int, place: Ints | None = None):
         """`place` is `arange(S)`. Giving it says that the states are in a good order already."""
         self.table, self.job, self.begin, self.end = table, job, begin, end
-        self.ordered, self.direct = place is not None, False
+        self.ordered, self.plan = place is not None, _AS_GIVEN
         self.place = np.arange(table.states, dtype=np.int32) if place is None else place
-        self.states = self.place[begin:end]
+        self.states = np.arange(begin, end, dtype=np.int32)
         first, last = table.first_entry[table.first_row[[begin, end]]]
         self.system = Equations(
             end - begin, min((end - begin) * table.longest_row, int(last - first))
@@ -38,44 +43,55 @@ class Evaluator:
         self.cost = 0.0
         """The work of the last correction, in entries read."""
 
-    def correct(
-        self, policy: Ints, values: Floats, accuracy: float, gain: float = 0.0, leak: float = LEAK
-    ) -> bool:
-        """Move `values` to the policy's own, leaving the share `accuracy` of the residual.
+    def correct(self, policy: Ints, values: Floats, accuracy: float, leak: float = LEAK) -> None:
+        """Move `values` to the policy's own, leaving the share `accuracy` of the residual or so."""
+        self.cost = 0.0
+        while not self._attempt(policy, values, accuracy, leak):
+            pass
+        values[self.states] += self.system.change
 
-        Says whether that was reached. Otherwise the values have moved as far as was possible.
-        """
-        system, job = self.system, self.job
-        fill(
-            self.table, policy, values, (self.states, self.place, self.begin), (leak, gain), system
-        )
-        solved, self.cost = True, 4.0 * system.entries
+    def _attempt(self, policy: Ints, values: Floats, accuracy: float, leak: float) -> bool:
+        """Solve the equations, or else move on to the next plan."""
+        system = self.system
+        fill(self.table, policy, values, (self.states, self.place, self.begin), leak, system)
+        self.cost += 4.0 * system.entries
         if self._band_within(_BAND_PER_ENTRY * system.entries):
             self._eliminate(leak)
-        elif not self.ordered and (self.direct or system.size > 20_000):
-            self._reorder()
-            return self.correct(policy, values, accuracy, gain, leak)
-        elif self.direct and self._band_within(20 * _BAND_PER_ENTRY * system.entries):
+        elif self.plan == _AS_GIVEN and system.entries <= 2.1 * system.size:
+            self.plan = _DOWNSTREAM  # next to no chance: this order makes the equations triangular
+            return False
+        elif self.plan == _AS_GIVEN and not self.ordered and system.size > _CACHED_STATES:
+            self._narrow()
+            return False
+        elif self.plan != _DIRECT:
+            if self.plan == _DOWNSTREAM:
+                self._renumber(downstream_first(system))
+                fill(self.table, policy, values, (self.states, self.place, self.begin), leak, system)
+            if self._krylov(accuracy, _KRYLOV_STEPS):
+                return True
+            self.plan += 1
+            if self.plan == _DIRECT:
+                self._narrow()
+            return False
+        elif self._band_within(20 * _BAND_PER_ENTRY * system.entries):
             self._eliminate(leak)
-        elif self.direct and system.band_cost <= _DIRECT_COST:
+        elif system.band_cost <= _DIRECT_COST:
             self._factorise()
         else:
-            most = _KRYLOV_STEPS * (20 if self.direct else 1)
-            left, steps = bicgstab(system, accuracy, most, job.budget)
-            job.count("krylov")
-            job.check()
-            self.cost += 4.0 * steps * system.entries
-            solved = left <= accuracy
-            if not solved and not self.direct:
-                self.direct = True
-                return self.correct(policy, values, accuracy, gain, leak)
-        values[self.states] += system.change
-        return solved
+            self._krylov(accuracy, 20 * _KRYLOV_STEPS)
+        return True
+
+    def _krylov(self, accuracy: float, most: int) -> bool:
+        left, steps = bicgstab(self.system, accuracy, most, self.job.budget)
+        self.job.count("krylov")
+        self.job.check()
+        self.cost += 4.0 * steps * self.system.entries
+        return left <= max(accuracy, 1e-4)
 
     def is_narrow(self, policy: Ints, values: Floats) -> bool:
         """Whether a policy's equations lie so near the diagonal that an exact solve is cheap."""
         numbering = self.states, self.place, self.begin
-        fill(self.table, policy, values, numbering, (LEAK, 0.0), self.system)
+        fill(self.table, policy, values, numbering, LEAK, self.system)
         return self._band_within(_BAND_PER_ENTRY * self.system.entries)
 
     def _band_within(self, cost: float) -> bool:
@@ -104,19 +120,23 @@ class Evaluator:
             matrix = matrix - csr_array(arrays, shape=matrix.shape)
         return matrix
 
-    def _reorder(self) -> None:
+    def _narrow(self) -> None:
         """Put states that lead to each other side by side."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-        self.states = self.states[reverse_cuthill_mckee(self._matrix())]
-        self.place = self.place.copy()
-        self.place[self.states] = np.arange(self.begin, self.end, dtype=np.int32)
+        self._renumber(reverse_cuthill_mckee(self._matrix()))
         self.ordered = True
 
-    def _factorise(self) -> None:
-        from scipy.sparse.linalg import splu
+    def _renumber(self, order: Ints) -> None:
+        """The block keeps its own places, so the blocks after it can share `place`."""
+        self.states = self.states[order]
+        self.place[self.states] = np.arange(self.begin, self.end, dtype=np.int32)
 
-        matrix, residual = self._matrix().tocsc(), self.system.residual.copy()
-        self.system.change[:] = self.job.wait_for(lambda: splu(matrix).solve(residual))
+    def _factorise(self) -> None:
+        from scipy.sparse.linalg import spsolve
+
+        call = partial(spsolve, self._matrix().tocsc(), self.system.residual)
+        quick = self.system.band_cost < _QUICK_COST and self.system.entries < 300_000
+        self.system.change[:] = np.nan_to_num(call() if quick else self.job.wait_for(call))
         self.job.count("sparse-lu")
         self.cost += 1000.0 * self.system.entries

@@ -4,6 +4,7 @@ The variables are values. The duals are occupancies: how often each row is used.
 form more reliably than its transpose.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from planning.mdp.rows import Floats
 from planning.solvers.job import Job
 from planning.solvers.table import Table, as_matrix
 
-_UNBOUNDED = 3
+_OUT_OF_TIME, _UNBOUNDED = 1, 3
+_SMALL = 50_000
 
 
 class Program(NamedTuple):
@@ -99,13 +101,12 @@ def _highs(objective: Floats, matrix: Any, limits: Floats, bounds: Floats, job: 
             "presolve": presolve,
             "primal_feasibility_tolerance": 1e-9,
             "dual_feasibility_tolerance": 1e-9,
-            "time_limit": job.seconds_left() + 0.05,
         }
-        result = job.wait_for(
-            lambda method=method, settings=settings: linprog(  # type: ignore[misc]
-                objective, matrix, limits, bounds=bounds, method=method, options=settings
-            )
-        )
+        call = partial(linprog, objective, matrix, limits, bounds=bounds, method=method)
+        # Most programs are over before another process could start, or Ctrl-C would be missed.
+        result = call(options={**settings, "time_limit": 0.1}) if matrix.nnz < _SMALL else None
+        if result is None or result.status == _OUT_OF_TIME:
+            result = job.wait_for(partial(call, options=settings))
         if result.status in (0, _UNBOUNDED):
             return result if result.status == 0 else None
     raise ModelError(f"HiGHS could not solve the linear program: {result.message}")

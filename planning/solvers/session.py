@@ -50,12 +50,7 @@ class Session:
         budget = Budget(name, limit, "backups", ("iterations",), settings.progress, self.tally.show)
         seconds = (limit and limit.seconds) or math.inf
         self.job = Job(
-            budget,
-            settings.method,
-            settings.threads,
-            self.tally,
-            budget.allowed("iterations"),
-            seconds,
+            budget, settings.method, settings.threads, self.tally, budget.allowed("iterations")
         )
         self.compiled = True
         if not isinstance(model, MDP):

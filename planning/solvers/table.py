@@ -155,17 +155,21 @@ def advantages(table: Table, values: Floats) -> tuple[Floats, Floats]:
 @kernel
 def _advantages(table: Table, values: Floats, gain: Floats, spread: Floats) -> None:
     for state in range(table.states):
-        own, sign = values[state], table.sign(state)
-        decay = (1.0 - table.discount) * own
         for row in range(table.first_row[state], table.first_row[state + 1]):
-            first, last = table.entries(row)
-            rise = size = 0.0
-            for entry in range(first, last):
-                step = table.probability[entry] * (values[table.successor[entry]] - own)
-                rise += step
-                size += abs(step)
-            gain[row] = table.reward[row] + sign * (table.discount * rise - decay)
-            spread[row] = size + abs(decay)
+            gain[row], spread[row] = advantage(table, state, row, values)
+
+
+def advantage(table: Table, state: int, row: Any, values: Floats) -> tuple[float, float]:
+    """One row's advantage, and the size of the terms that were summed for it."""
+    own, (first, last) = values[state], table.entries(row)
+    decay, rise, size = (1.0 - table.discount) * own, 0.0, 0.0
+    for entry in range(first, last):
+        step = table.probability[entry] * (values[table.successor[entry]] - own)
+        rise += step
+        size += abs(step)
+    return table.reward[row] + table.sign(state) * (table.discount * rise - decay), size + abs(
+        decay
+    )
 
 
 def regroup(

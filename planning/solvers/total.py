@@ -14,8 +14,10 @@ from planning.solvers.engine import Engine
 from planning.solvers.graph import OUTSIDE, end_components, steer, surely_reaching
 from planning.solvers.job import Answer, Job, Unbounded
 from planning.solvers.linear import Evaluator
+from planning.solvers.plateaus import level_above
 from planning.solvers.table import (
     NO_ROW,
+    ONE_PLAYER,
     Mask,
     Table,
     advantages,
@@ -119,20 +121,35 @@ def _solve_ending(table: Table, job: Job, tol: float, initial: Floats | None) ->
         initial = _values_of_ending(table, policy, job)
     engine = Engine(table, job, initial)
     cost = -float(table.reward.max(initial=-math.inf))
-    target, bound = tol * 1e-4, math.inf
+    target, hurried = tol * 1e-4, None
     while True:
         reached = engine.reduce(target, target)
-        values, run = engine.values(), engine.run
-        error = max(abs(run.low), abs(run.high)) + 2 * engine.slack()
+        values = engine.values()
+        error = engine.residual()
         size = float(np.abs(values).max())
         # Where every step costs, the values themselves bound the steps left (Hansen, 2017).
         bound = error * (size + error) / (cost - error) if cost > 2 * error else math.inf
         if bound > tol and not (reached and size < 1e6 * cost) and not job.budget.halted():
-            bound = min(bound, _bound_by_steps(engine, error, tol if reached else math.inf))
+            bound = min(bound, bound_by_steps(engine, tol if reached else math.inf))
+        if bound == math.inf and cost <= 0 and not job.budget.halted():
+            hurried = hurried or _solve_hurried(table, job, tol, size)
+            if hurried.bound <= tol or not reached or job.budget.halted():
+                return hurried
         bound = bound * (1 + 8 * EPSILON) + engine.slack() + EPSILON * size
         if bound <= tol or not reached or job.budget.halted():
             return Answer(values, engine.policy, bound)
         target = min(target, error) * (min(0.25 * tol / bound, 0.5) if bound < math.inf else 1e-3)
+
+
+def _solve_hurried(table: Table, job: Job, tol: float, size: float) -> Answer:
+    """Charge a trifle for each step, so that ties go to the quicker row and values fall short."""
+    charge = max(tol * 1e-7, 8 * table.rounding() * size)
+    engine = Engine(table.but(reward=table.reward - charge), job.aside())
+    below = engine.reduce(charge / 4, charge / 4)
+    values = engine.values()
+    below = below and 8 * EPSILON * np.abs(values).max() < charge  # or rounding ate the charge
+    bound = level_above(table, values, tol / 2, job) if below else math.inf
+    return Answer(values, engine.policy, bound + charge + 2 * EPSILON * float(np.abs(values).max()))
 
 
 def _values_of_ending(table: Table, policy: Ints, job: Job) -> Floats:
@@ -144,19 +161,20 @@ def _values_of_ending(table: Table, policy: Ints, job: Job) -> Floats:
     return values
 
 
-def _bound_by_steps(engine: Engine, error: float, tol: float) -> float:
+def bound_by_steps(engine: Engine, tol: float) -> float:
     """Find w with v + unit * w above its own backup, and v - unit * w below its own.
 
     w counts the steps left, at most, if a row that gives up `unit` of value gives up one step.
     It solves another table, to within half a step. A slight discount keeps that finite.
     """
+    error = engine.residual()
     if error == 0:
         return 0.0
     unit = 4 * error
     horizon = min(max(8 * tol / unit, 100.0), _MOST_STEPS)
     gain = advantages(engine.table, engine.run.values)[0]
     reward = 1 + np.maximum(gain, -1e18 * unit) / unit
-    steps = Engine(engine.table.but(reward=reward, discount=1 - 1 / horizon), engine.job.aside())
+    steps = Engine(engine.table.but(reward=reward, discount=1 - 1 / horizon, mover=ONE_PLAYER), engine.job.aside())
     steps.reduce(0.2, 0.02)
     most = float(steps.values().max()) + 1
     spare = max(steps.run.high, 0.0) + steps.slack() + most / horizon * (1 + 1e-2)
