@@ -82,7 +82,7 @@ def _iterate(
             work.best[state] = _largest(old, state)
         least, greatest, size = math.inf, -math.inf, 0.0
         for state in range(dynamics.states - 1, -1, -1):
-            if state % 64 == 0 and budget.spend(1) and work.sweeps:
+            if state % 16 == 0 and budget.spend(16 * dynamics.actions) and work.sweeps:
                 return
             for action in range(dynamics.actions):
                 value = _backed_up(dynamics, work, old, state, action)

@@ -55,7 +55,7 @@ class Dynamics(Struct):
     _start: Floats
     """The start belief, less its terminal states."""
 
-    python_only = ("is_plain", "of", "span", "steps", "unrolled", "value_range")
+    python_only = ("home", "is_plain", "of", "span", "steps", "unrolled", "value_range")
 
     @classmethod
     def of(cls, table: POMDP, start: Floats, split: bool) -> Self:
@@ -139,6 +139,11 @@ class Dynamics(Struct):
             _original=np.tile(self._original, horizon),
             _start=np.append(self._start, np.zeros((horizon - 1) * count)),
         )
+
+    def home(self) -> tuple[int, Floats]:
+        """The block of the start belief, and that belief over the block's states."""
+        block = int(self.block[self._start.argmax()])
+        return block, self._start[self.span(block)]
 
     def is_plain(self) -> bool:
         """Whether there is no horizon, and every action is always legal."""

@@ -39,14 +39,13 @@ def value_iteration(
     spent from the budget.
     """
     least, most = (0.0, 0.0) if horizon else dynamics.value_range(None)
-    prunings = (2 * dynamics.observations + 1) * dynamics.steps(horizon)
+    prunings = (2 * dynamics.observations + 2) * dynamics.steps(horizon)
     scale = float(np.abs(dynamics.reward).max())
     margin = max(min(tol / (2 * prunings), 1e-10 * scale if horizon else math.inf), 1e-13 * scale)
     backup = _Backup(dynamics, margin, budget, effort)
     widths = np.diff(dynamics.first_state)
     stages: list[Stage] = [[(np.full((1, width), least), np.zeros(1, int)) for width in widths]]
-    home, done, stop = int(dynamics.block[dynamics._start.argmax()]), 0, None
-    start = dynamics._start[dynamics.span(home)]
+    (home, start), done, stop = dynamics.home(), 0, None
     lower, upper = least * start.sum(), most * start.sum()
     try:
         while done < horizon if horizon else not done or upper - lower > 2 * tol:
@@ -106,10 +105,10 @@ class _Backup:
             branches.append((target, joint.toarray() if math.prod(joint.shape) < 4096 else joint))
         return branches
 
-    def _prune(self, vectors: Floats) -> Longs:
-        if self.budget.done + len(vectors) * 16 > self.effort:
+    def _prune(self, vectors: Floats, least: bool = False) -> Longs:
+        if self.budget.done + 1000 * len(vectors) > self.effort:
             raise _GaveUpError
-        kept = prune(vectors, self.margin, self.budget)
+        kept = prune(vectors, self.margin, self.budget, least)
         if self.budget.poll():
             raise _GaveUpError
         return kept
@@ -129,5 +128,5 @@ class _Backup:
             parts.append(sums)
             actions += [action] * len(sums)
         vectors = np.concatenate(parts)
-        kept = self._prune(vectors)
+        kept = self._prune(vectors, least=True)
         return vectors[kept], np.array(actions)[kept]

@@ -18,8 +18,11 @@ from planning.pomdp.dynamics import Longs
 _PIVOT = 1e-11
 
 
-def prune(vectors: Floats, margin: float, budget: Budget) -> Longs:
-    """The rows whose upper envelope is within `margin` of the whole one, unless `budget` stops."""
+def prune(vectors: Floats, margin: float, budget: Budget, least: bool = False) -> Longs:
+    """The rows whose upper envelope is within `margin` of the whole one, unless `budget` stops.
+
+    Rounding can let in a vector that only ties with others. `least` checks for those afterwards.
+    """
     if len(vectors) == 1:
         return np.zeros(1, np.int64)
     # A state in which all agree cannot matter. In this order, ties go to a vector that is needed.
@@ -36,7 +39,7 @@ def prune(vectors: Floats, margin: float, budget: Budget) -> Longs:
         np.empty(states),
         np.empty(states),
     )
-    _filter(game, np.ones(count, bool), float(margin), budget)
+    _filter(game, np.ones(count, bool), float(margin), least, budget)
     return order[game.kept[: game.count]]
 
 
@@ -50,14 +53,20 @@ class _Game(Struct):
     belief: Floats
     mixture: Floats
     count: int = 0
+    work: int = 0
+
+    def take_work(self) -> int:
+        """Roughly the arithmetic done since the last call."""
+        work, self.work = self.work, 0
+        return work + 16 + 4 * self.count
 
 
 @kernel
-def _filter(game: _Game, pending: np.ndarray, margin: float, budget: Budget) -> None:
+def _filter(game: _Game, pending: np.ndarray, margin: float, least: bool, budget: Budget) -> None:
     vectors = game.vectors
     for candidate in range(len(vectors)):
         while pending[candidate]:
-            if budget.spend(1 + game.count * vectors.shape[1] // 64):
+            if budget.spend(game.take_work()):
                 return
             if _dominated(game, candidate, margin):
                 break
@@ -70,6 +79,16 @@ def _filter(game: _Game, pending: np.ndarray, margin: float, budget: Budget) -> 
             game.kept[game.count], pending[winner] = winner, False
             game.count += 1
         pending[candidate] = False
+    slight = margin / game.count  # the losses of these drops may add up
+    for place in range(game.count - 1 if least else -1, -1, -1):
+        if game.count == 1 or budget.spend(game.take_work()):
+            return
+        candidate, game.count = game.kept[place], game.count - 1
+        game.kept[place] = game.kept[game.count]
+        _play(game, candidate)
+        if not _covers(game.mixture, vectors[candidate], slight):
+            game.kept[game.count] = candidate
+            game.count += 1
 
 
 def _covers(upper: Floats, lower: Floats, margin: float) -> bool:
@@ -88,6 +107,7 @@ def _dominated(game: _Game, candidate: int, margin: float) -> bool:
 
 def _best_at_witness(game: _Game, pending: np.ndarray, candidate: int) -> int:
     winner, most = candidate, -math.inf
+    game.work += (len(pending) - candidate) * len(game.belief)
     for other in range(candidate, len(pending)):
         if pending[other]:
             value = 0.0
@@ -120,6 +140,7 @@ def _play(game: _Game, candidate: int) -> None:
         game.belief[state] = game.mixture[state] = 0.0
     tableau[states, count] = 0.0
     for _ in range(50 + 20 * states):
+        game.work += tableau.size
         if not _pivot(tableau, game.labels):
             break
     total = 0.0

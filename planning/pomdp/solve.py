@@ -34,7 +34,7 @@ DEFAULT_LIMIT = Limit(seconds=10)
 _ALIASES = {"vi": "exact", "incprune": "exact", "hsvi": "sarsop"}
 _ONE_SIDED = ("qmdp", "fib", "blind")
 # What exact value iteration may spend on a horizon before "auto" turns to search.
-_EXACT_EFFORT = 2_000_000
+_EXACT_EFFORT = 500_000_000
 # Multiplications that the first bounds may take before a search, which can finish their work.
 _FIRST_EFFORT = 2e8
 
@@ -73,7 +73,7 @@ def solve_pomdp(
     with Budget(
         "solve",
         DEFAULT_LIMIT if unlimited else limit,
-        "backups",
+        "operations",
         ("iterations",),
         progress,
         run.details,

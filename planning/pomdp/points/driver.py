@@ -51,16 +51,19 @@ def search_points(
     goal = max(2 * tol / mass - finest, finest)
     watch(bounds)
     while not search.run(graph, goal, budget):
-        if graph.nbytes() > MAX_BYTES and graph.estimates:
+        if graph.nbytes() > MAX_BYTES:
             stop = Stop.MEMORY
             break
-        graph.make_room()
+        graph.tend()
     if search.iterations >= budget.allowed("iterations"):
         stop = Stop.ITERATIONS
     groups = list(_policy(graph))
     if len(dynamics.played) > 1 and dynamics.is_plain():  # for beliefs that straddle blocks
         groups += groups_by_action(dynamics, blind)
-    return Answer(*bounds(), groups, search.iterations, stop)
+    # A trial that was cut short may have made better plans than the root has yet seen.
+    home, start = dynamics.home()
+    lower = float((start @ groups[home].values).max())
+    return Answer(lower, bounds()[1], groups, search.iterations, stop)
 
 
 def _policy(graph: Graph) -> Iterator[Group]:

@@ -26,8 +26,8 @@ class Graph(Growing):
 
     def __init__(self, dynamics: Dynamics, informed: Floats, blind: Floats, tol: float) -> None:
         A = dynamics.actions
-        self.dynamics, self.blind = dynamics, blind
-        self.sawtooth, self.plans = Sawtooth(informed), Plans(dynamics)
+        self.dynamics = dynamics
+        self.sawtooth, self.plans = Sawtooth(informed), Plans(dynamics, blind)
         self.nodes, self.successors = Beliefs(0, 0), Successors(dynamics)
         self.key, self.own = np.empty(0, np.int64), np.empty(0, np.int64)
         """By node: its hash, and its estimate."""
@@ -37,7 +37,9 @@ class Graph(Growing):
         self.slots = np.empty(0, np.int32)
         self.upper, self.lower = np.empty(0), np.empty(0)
         self.plan, self.upper_time, self.lower_time = (np.empty(0, np.int32) for _ in range(3))
-        self.estimates = self.seeded = 0
+        self.estimates = 0
+        self.corners_due = 64
+        """When, by the sawtooth's clock, it is next worth restating every point."""
         self.done = np.zeros(A, bool)
         steps = dynamics.steps(dynamics.horizon)
         self.noise = 4e-16 * float(max(np.abs(informed).max(), np.abs(blind).max()))
@@ -60,37 +62,55 @@ class Graph(Growing):
             self.estimates + 8 * dynamics.actions * dynamics.observations + 1024, *_BY_ESTIMATE
         )
         self.sawtooth.make_room(len(self.key))
-        self.plans.make_room(2 * dynamics.actions + 128)
+        self.plans.make_room()
         if len(self.slots) < 2 * len(self.key):
             self.slots = np.full(1 << (2 * len(self.key)).bit_length(), NONE, np.int32)
             if nodes.count:
                 _rehash(self.slots, self.key, nodes.count)
+
+    def tend(self) -> None:
+        """Do what is left to Python between kernels."""
+        if self.sawtooth.clock >= self.corners_due:
+            self._lower_corners()
+        self.make_room()
+
+    def _lower_corners(self) -> None:
+        """Pass what is known at the beliefs that are certain on to every belief near them."""
+        nodes, sawtooth = self.nodes, self.sawtooth
+        certain = np.flatnonzero(np.diff(nodes.first[: nodes.count + 1]) == 1)
+        states = nodes.state[nodes.first[certain]]
+        values = np.minimum(self.action_upper[certain], self.upper[self.own[certain], None])
+        if (values < sawtooth.informed[states] - self.slack).any():
+            sawtooth.lower_corners(nodes, states, values)
+        self.corners_due = sawtooth.clock + 64 + nodes.count // 4
 
     def nbytes(self) -> int:
         parts = self.nodes, self.sawtooth, self.plans
         return Growing.nbytes(self) + sum(part.nbytes() for part in parts)
 
     def has_room(self) -> bool:
-        """Whether one more backup and one more node would fit."""
+        """Whether a kernel may take another step before Python must call `tend`."""
         dynamics, nodes = self.dynamics, self.nodes
         return bool(
             nodes.count + 1 < len(self.key)
             and nodes.first[nodes.count] + self.plans.widest <= len(nodes.state)
             and self.estimates + dynamics.actions * dynamics.observations + 1 < len(self.upper)
+            and self.sawtooth.clock < self.corners_due
             and self.sawtooth.has_room()
-            and self.plans.has_room(dynamics.actions)
+            and self.plans.has_room()
         )
 
-    def prepare(self) -> bool:
-        """Enter the blind plans and the root. False if that needs more room first."""
-        while self.nodes.count == 0 and self.has_room():
-            if self.seeded < len(self.dynamics.played):
-                self.plans.add_blind(self.dynamics, self.seeded, self.blind)
-                self.seeded += 1
-            else:
-                self.node_for(self.start, np.int64(0))
-                self.tighten(self.own[ROOT], self.nodes, np.int64(ROOT), True, True)
-        return self.nodes.count > 0
+    def visit(self, belief: Beliefs) -> int:
+        """The node of a belief that no action leads to, with its bounds up to date."""
+        node = self.node_for(belief, 0)
+        self.tighten(self.own[node], self.nodes, node, True, True)
+        return node
+
+    def take_work(self) -> int:
+        """Roughly the arithmetic done since the last call. Some steps take a hundred times others."""
+        work = 64 + self.successors.work + self.sawtooth.work + self.plans.work
+        self.successors.work = self.sawtooth.work = self.plans.work = 0
+        return work
 
     def gap(self, estimate: int) -> float:
         return self.upper[estimate] - self.lower[estimate]  # type: ignore[no-any-return]

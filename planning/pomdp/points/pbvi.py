@@ -24,7 +24,7 @@ class Rounds(Struct):
         """`left` nodes have yet to be reached in this pass, the last of a round's `sweeps` + 1."""
 
     def run(self, graph: Graph, goal: float, budget: Budget) -> bool:
-        """Iterate until the gap is within `goal` or the budget ends. False if room ran out first."""
+        """Iterate until the gap is within `goal` or the budget ends. False means: tend the graph."""
         sweeps = int(min(graph.dynamics.steps(graph.dynamics.horizon), 1000)) + 1
         return _iterate(graph, self, sweeps, goal, budget.allowed("iterations"), budget)
 
@@ -33,8 +33,8 @@ class Rounds(Struct):
 def _iterate(
     graph: Graph, rounds: Rounds, sweeps: int, goal: float, most: int, budget: Budget
 ) -> bool:
-    if not graph.prepare():
-        return False
+    if graph.nodes.count == 0:
+        graph.visit(graph.start)
     while graph.has_room():
         if rounds.left == 0:
             rounds.left, rounds.sweeps = graph.nodes.count, rounds.sweeps + 1
@@ -44,7 +44,7 @@ def _iterate(
                 rounds.sweeps = 0
             if graph.gap(graph.own[ROOT]) <= goal or rounds.iterations >= most:
                 return True
-        if budget.spend(1):
+        if budget.spend(graph.take_work()):
             return True
         rounds.left -= 1
         if rounds.sweeps < sweeps:
@@ -69,7 +69,7 @@ def _add_farthest(graph: Graph, node: int, rng: np.random.Generator, budget: Bud
             distance = _distance(graph, row, farthest) if row != NONE else 0.0
             if distance > farthest:
                 chosen, chosen_row, farthest = action, row, distance
-            budget.spend(graph.nodes.count // 256)
+            budget.spend(np.int64(graph.nodes.first[graph.nodes.count]))
     if chosen != NONE:
         successors.compute(dynamics, graph.nodes, node, chosen)
         graph.node_for(successors.beliefs, chosen_row)

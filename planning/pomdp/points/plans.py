@@ -14,35 +14,38 @@ from planning.mdp.rows import Floats
 from planning.pomdp.dynamics import Dynamics
 from planning.pomdp.points.storage import NONE, ONE, Beliefs, Growing
 
-_FIRST_ROOM = 24
 
 
 class Plans(Growing):
     """Every plan, numbered in order of making, and a matrix of the active ones for each block."""
 
-    def __init__(self, dynamics: Dynamics) -> None:
-        blocks = len(dynamics.played)
-        self.count = self.values_used = self.matrix_used = self.slots_used = 0
-        self.values = np.empty(0)
-        self.origin = np.empty(0, np.int64)
+    def __init__(self, dynamics: Dynamics, blind: Floats) -> None:
+        """Each block starts with the plans that never change their action."""
+        A, blocks, first = dynamics.actions, len(dynamics.played), dynamics.first_state
+        widths, room = np.diff(first), _wider(A + 8)
+        self.count, self.values_used, self.work = blocks * A, blind.size, 0
+        self.origin = (first[:-1, None] * (A - 1) + widths[:, None] * np.arange(A)).ravel()
+        self.values = np.empty(blind.size)
         """A plan's value in state s is `values[origin + s]`."""
-        self.action, self.block, self.node, self.last_used = (
-            np.empty(0, np.int32) for _ in range(4)
-        )
-        """`node` is where it was made, or `NONE`. `last_used` is by the clock of its block."""
-        self.first_link = np.zeros(1, np.int64)
+        self.values[self.origin.reshape(-1, A)[dynamics.block] + np.arange(len(blind))[:, None]] = blind
+        self.action = dynamics.played.ravel()
+        self.block = np.repeat(np.arange(blocks, dtype=np.int32), A)
+        self.node = np.full(self.count, NONE, np.int32)
+        """Where it was made."""
+        self.last_used = np.zeros(self.count, np.int32)
+        """By the clock of its block, which counts thinnings."""
+        self.first_link = np.zeros(self.count + 1, np.int64)
         self.link = np.empty(0, np.int32)
         """The plans that each leads to."""
-        self.matrix = np.empty(0)
+        self.matrix = np.pad(blind, ((0, 0), (0, room - A))).ravel()
         """Each block's active plans, with a row for each state, so that scans vectorise."""
-        self.active = np.empty(0, np.int32)
+        self.active = (np.arange(blocks)[:, None] * A + np.arange(room)).astype(np.int32).ravel()
         """The plan in each column, rising."""
-        self.first_cell, self.first_slot, self.size, self.room, self.clock = (
-            np.zeros(blocks, np.int64) for _ in range(5)
-        )
-        self.widest = int(np.diff(dynamics.first_state).max())
-        self.longest = max(_FIRST_ROOM, dynamics.actions)
-        self.largest = self.widest * self.longest
+        self.matrix_used, self.slots_used = len(self.matrix), len(self.active)
+        self.first_cell, self.first_slot = first[:-1] * room, np.arange(blocks) * room
+        self.size, self.room, self.clock = (np.full(blocks, each) for each in (A, room, 0))
+        self.widest = int(widths.max())
+        self.longest, self.largest = room, self.widest * room
         self.scores = np.empty(0)
         self.found = NONE
         """The plan behind the last value that `best` gave."""
@@ -53,23 +56,24 @@ class Plans(Growing):
         self.future = np.empty(dynamics.states)
         self.future_of = np.full(dynamics.states, NONE, np.int64)
 
-    def make_room(self, more: int) -> None:
-        self.reserve(self.count + more, "origin", "action", "block", "node", "last_used")
+    def make_room(self) -> None:
+        self.reserve(self.count + 128, "origin", "action", "block", "node", "last_used")
         self.reserve(len(self.origin) + 1, "first_link")
-        self.reserve(int(self.first_link[self.count]) + more * len(self.chosen), "link")
-        self.reserve(self.values_used + more * self.widest, "values")
+        self.reserve(int(self.first_link[self.count]) + 128 * len(self.chosen), "link")
+        self.reserve(self.values_used + 128 * self.widest, "values")
         self.reserve(self.matrix_used + 4 * self.largest, "matrix")
-        self.reserve(self.slots_used + 4 * self.longest + more, "active")
+        self.reserve(self.slots_used + 4 * self.longest + 1024, "active")
         self.reserve(4 * self.longest, "scores")
 
-    def has_room(self, more: int) -> bool:
+    def has_room(self) -> bool:
+        """For two more plans."""
         return bool(
-            self.count + more < min(len(self.origin), len(self.first_link))
-            and self.first_link[self.count] + len(self.chosen) <= len(self.link)
-            and self.values_used + more * self.widest <= len(self.values)
-            and self.matrix_used + 4 * self.largest <= len(self.matrix)
-            and self.slots_used + 4 * self.longest <= len(self.active)
-            and 4 * self.longest <= len(self.scores)
+            (self.count + 2 < len(self.origin))
+            & (self.first_link[self.count] + 2 * len(self.chosen) <= len(self.link))
+            & (self.values_used + 2 * self.widest <= len(self.values))
+            & (self.matrix_used + 4 * self.largest <= len(self.matrix))
+            & (self.slots_used + 4 * self.longest <= len(self.active))
+            & (4 * self.longest <= len(self.scores))
         )
 
     def value(self, plan: int, beliefs: Beliefs, row: int) -> float:
@@ -96,6 +100,7 @@ class Plans(Growing):
         origin = self.first_cell[block] - dynamics.first_state[block] * room + low
         count = np.uint64(size - low)
         _score(self.matrix, origin, room, count, beliefs, row, self.scores)
+        self.work += (size - low) * (1 + np.int64(beliefs.first[row + 1] - beliefs.first[row]) // 4)
         column = _last_largest(self.scores, count)
         self.found = self.active[slots + low + column]
         return self.scores[column]  # type: ignore[no-any-return]
@@ -103,16 +108,6 @@ class Plans(Growing):
     def touch(self, plan: int) -> None:
         """Note that a plan is still the best somewhere."""
         self.last_used[plan] = self.clock[self.block[plan]]
-
-    @options(inline=False)
-    def add_blind(self, dynamics: Dynamics, block: int, blind: Floats) -> None:
-        """Start a block with the plans that never change their action."""
-        for action in range(dynamics.actions):
-            origin = self.values_used - dynamics.first_state[block]
-            for state in range(dynamics.first_state[block], dynamics.first_state[block + 1]):
-                self.values[origin + state] = blind[state, action]
-            self.first_link[self.count + 1] = self.first_link[self.count]
-            self._enter(dynamics, block, np.int64(dynamics.played[block, action]), np.int64(NONE))
 
     @options(inline=False)
     def add(self, dynamics: Dynamics, block: int, action: int, node: int, links: int) -> int:
@@ -153,7 +148,6 @@ class Plans(Growing):
         self.future[after] = total
         return links
 
-    @options(inline=False)
     def _enter(self, dynamics: Dynamics, block: int, action: int, node: int) -> None:
         """Number the values just written, and make them active."""
         plan, start = self.count, self.values_used
@@ -161,6 +155,7 @@ class Plans(Growing):
         self.origin[plan] = start - dynamics.first_state[block]
         self.action[plan], self.block[plan], self.node[plan] = action, block, node
         self.count, self.values_used = plan + 1, start + width
+        self.work += 16 * width
         if self.size[block] == self.room[block]:
             self._thin(block, width)
         self.touch(plan)
@@ -171,16 +166,16 @@ class Plans(Growing):
             self.matrix[self.first_cell[block] + row * room + column] = self.values[start + row]
 
     def _thin(self, block: int, width: int) -> None:
-        """Retire the plans unused since the last thinning but one, and widen a matrix that is full."""
+        """Retire the plans unused since the last thinning, and widen the matrix if few go."""
         slots, cells, room = self.first_slot[block], self.first_cell[block], self.room[block]
         kept = 0
         for column in range(room):
-            if self.last_used[self.active[slots + column]] >= self.clock[block] - PATIENCE:
+            if self.last_used[self.active[slots + column]] >= self.clock[block]:
                 self.scores[kept] = column
                 kept += 1
         self.clock[block] += 1
         if 4 * kept >= 3 * room:
-            wider = max(room + room // 2, _FIRST_ROOM) | 8  # odd lines share no cache sets
+            wider = _wider(room)
             self.first_slot[block], self.first_cell[block] = self.slots_used, self.matrix_used
             self.room[block] = wider
             self.slots_used += wider
@@ -197,7 +192,11 @@ class Plans(Growing):
         self.size[block] = kept
 
 
-PATIENCE = 2
+
+
+def _wider(room: int) -> int:
+    """Rows whose length is near a power of two would share cache sets."""
+    return (room + room // 2) | 8
 
 
 @options(fastmath=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from planning.compiler import options
 from planning.mdp.rows import Floats
+from planning.pomdp.dynamics import Unsigned
 from planning.pomdp.points.storage import ONE, Beliefs, Growing
 
 _ENTRY = ("weight", "support", "node", "time")
@@ -37,12 +38,30 @@ class Sawtooth(Growing):
         self.time = np.empty(0, np.int32)
         self.gain = np.empty(0)
         """By node."""
-        self.used = self.clock = self.longest = 0
+        self.used = self.clock = self.longest = self.work = 0
+        self.lowered_at = 0
+        """The time when the corners last changed, which makes every point count anew."""
         self.dense = np.zeros(states)
 
     def make_room(self, nodes: int) -> None:
         self.reserve(nodes, "gain")
         self.reserve(self.used + 2 * self.longest + 1024, *_ENTRY)
+
+    def lower_corners(self, nodes: Beliefs, states: Unsigned, values: Floats) -> None:
+        """Take better bounds on each action's value in some states, and restate every gain."""
+        self.informed[states] = np.minimum(self.informed[states], values)
+        before, self.corner = self.corner, self.informed.max(axis=1)
+        first = nodes.first[: nodes.count + 1].astype(np.int64)
+        falls = (before - self.corner)[nodes.state[: first[-1]]] * nodes.mass[: first[-1]]
+        old = self.gain[: nodes.count]
+        new = np.maximum(old - np.add.reduceat(falls, first[:-1]), 0.0)
+        state = np.repeat(np.arange(len(before)), self.size)
+        at = np.arange(len(state)) + (self.first - self.size.cumsum() + self.size)[state]
+        at = at[self.weight[at] > 0]
+        self.weight[at] *= new[self.node[at]] / old[self.node[at]]
+        old[:] = new
+        self.clock += 1
+        self.lowered_at = self.clock
 
     def has_room(self) -> bool:
         return self.used + 2 * self.longest + 4 <= len(self.weight)
@@ -63,6 +82,7 @@ class Sawtooth(Growing):
             self.dense[state] = beliefs.mass[index]
             plane += beliefs.mass[index] * self.corner[state]
             support |= 1 << (state & 63)
+        since = since if since >= self.lowered_at else 0
         best = needed = max(plane - known, 0.0)
         for index in beliefs.entries(row):
             state, mass = beliefs.state[index], beliefs.mass[index]
@@ -74,7 +94,9 @@ class Sawtooth(Growing):
                     if self.time[at] <= since:
                         break
                     if mass * self.weight[at] > best and self.support[at] & ~support == 0:
-                        best = self._drop(nodes, self.node[at], best)
+                        best = self._drop(nodes, np.int64(self.node[at]), best)
+                        self.work += 16
+                self.work += 2 * (self.first[state] + self.size[state] - np.int64(at))
         for index in beliefs.entries(row):
             self.dense[beliefs.state[index]] = 0.0
         return plane - best if best > needed else min(known, plane)

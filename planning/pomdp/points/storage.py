@@ -19,7 +19,7 @@ ONE = np.uint64(1)
 class Growing(Struct):
     """A struct whose arrays are lengthened between kernels."""
 
-    python_only = ("make_room", "nbytes", "of", "reserve")
+    python_only = ("_lower_corners", "lower_corners", "make_room", "nbytes", "of", "reserve", "tend")
 
     def reserve(self, size: int, *names: str) -> None:
         """Have these arrays hold at least `size` rows, with room to spare."""
@@ -68,7 +68,7 @@ class Successors(Struct):
         self.beliefs = Beliefs(Z, int(np.diff(by_action).max()))
         self.observation = np.empty(Z, np.uint32)
         self.chance = np.empty(Z)
-        self.reward = 0.0
+        self.reward, self.work = 0.0, 0
         self.source = self.action = NONE
         """The belief and action that the rows are for."""
         self.predicted = np.zeros(S)
@@ -112,6 +112,7 @@ class Successors(Struct):
             cursor[self.observation[index]] = 0
             self.chance[index] = _total(out, index)
         out.count = count
+        self.work += 8 * np.int64(out.first[count])
 
     def _predict(self, dynamics: Dynamics, beliefs: Beliefs, row: int, action: int) -> int:
         count, reward, base = 0, 0.0, np.uint64(action * dynamics.states)
