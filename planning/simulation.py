@@ -120,8 +120,8 @@ class _Episodes(Struct):
 
     def __init__(self, rules: Rules, chooser: Chooser, horizon: int | None, rng: Any) -> None:
         model = rules.source
-        self.checked = provides(model, "actions") and not isinstance(model, MDP)
-        self.checked &= type(chooser) is not Chooser
+        sure = isinstance(model, MDP) or type(chooser) is Chooser
+        self.checked = provides(model, "actions") and not sure
         self.rng, self.discount = rng, float(model.discount)
         self.horizon = UNLIMITED if horizon is None else int(horizon)
         endless = horizon is None and model.discount == 1

@@ -1,5 +1,5 @@
 """Labelled real-time dynamic programming, for goal problems that are too big to tabulate."""
 
-from planning.rtdp.solving import Plan, lrtdp
+from planning.rtdp.solving import GoalPlan, lrtdp
 
-__all__ = ["Plan", "lrtdp"]
+__all__ = ["GoalPlan", "lrtdp"]

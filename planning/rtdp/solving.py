@@ -54,7 +54,7 @@ class PartialPolicy(Mapping[Any, Any]):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Plan(Result):
+class GoalPlan(Result):
     """A policy from the start, with bounds on the best value there."""
 
     value: float
@@ -82,7 +82,7 @@ def lrtdp(
     max_states: int | None = None,
     seed: Seed = 0,
     progress: ProgressOption = False,
-) -> Plan:
+) -> GoalPlan:
     """The best value and policy from a model's start, found without listing all of its states.
 
     `heuristic` is a number or a function of the state that is never *below* the state's best value:
@@ -180,7 +180,7 @@ class _Run:
     def evaluate(self, tol: float, budget: Budget) -> Ints:
         """Raise the lower bound to the greedy policy's value, or list where it has no action."""
         trials, states = self.trials, greedy_states(self.walk, self.trials)
-        unexplored = states[(trials.row[states] == NO_ROW) & ~trials.solved[states]]
+        unexplored: Ints = states[(trials.row[states] == NO_ROW) & ~trials.solved[states]]
         if len(unexplored) or budget.stop:
             return unexplored
         part = solve_part(self.walk, trials, states, True, tol, budget)
@@ -198,7 +198,7 @@ class _Run:
             self.best = states, trials.row[states]
         return unexplored
 
-    def plan(self, stop: Stop, seconds: float) -> Plan:
+    def plan(self, stop: Stop, seconds: float) -> GoalPlan:
         walk, trials, upper = self.walk, self.trials, self.upper()
         if self.best is None:
             states = greedy_states(walk, trials)
@@ -209,7 +209,7 @@ class _Run:
         if isinstance(table := self.rules.source, MDP):
             labels = [table.state_labels[n] for n in Labels("state", len(states), labels)]
             actions = [table.action_labels[action] for action in actions]
-        return Plan(
+        return GoalPlan(
             value=self.value,
             lower=self.lower,
             upper=upper,

@@ -119,8 +119,8 @@ def _column(labels: Labels, numbers: NDArray[Any]) -> NDArray[Any]:
     if labels.given is None and not (numbers < 0).any():
         return numbers.astype(np.int64)
     objects = np.fromiter([*labels, None], object, len(labels) + 1)
-    if all(type(label) is int and abs(label) < 1 << 63 for label in objects[:-1]):
-        return objects[numbers] if (numbers < 0).any() else objects[:-1].astype(np.int64)[numbers]
+    if (numbers >= 0).all() and all(type(n) is int and abs(n) < 1 << 63 for n in objects[:-1]):
+        objects = objects[:-1].astype(np.int64)
     return objects[numbers]  # type: ignore[no-any-return]
 
 

@@ -34,9 +34,9 @@ def to_gymnasium(
     if max_steps is not None and not (isinstance(max_steps, numbers.Integral) and max_steps > 0):
         raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
 
-    def make(render_mode: str | None = None) -> ModelEnv:
-        return ModelEnv(model, actions, vectors, strict, max_steps, render_mode)
+    def make(**options: Any) -> ModelEnv:
+        return ModelEnv(model, actions, vectors, strict, max_steps, **options)
 
-    env = make(render_mode)
+    env = make(render_mode=render_mode)
     env.spec = EnvSpec("plyward/Model-v0", make, kwargs={"render_mode": render_mode})
     return env

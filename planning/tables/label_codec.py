@@ -23,6 +23,7 @@ from planning.mdp import Labels
 from planning.tables.packed_labels import PackedLabels
 
 _JSON_TYPES = (str, int, float, bool, type(None))
+_NUMERIC = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQefd"}
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "list": lambda *items: list(items),
     "set": lambda *items: set(items),
@@ -35,7 +36,6 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "datetime": datetime.fromisoformat,
     "array": lambda kind, shape, items: np.array(items, _NUMERIC[kind]).reshape(shape),
 }
-_NUMERIC = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQefd"}
 
 
 def encode_labels(name: str, labels: Labels) -> dict[str, NDArray[Any]]:
@@ -98,7 +98,7 @@ def _take_apart(value: Any) -> tuple[str, Any]:
             return "dict", value.items()
         case bytes():
             return "bytes", [value.hex()]
-        case np.uint64():
+        case np.unsignedinteger():
             return "uint64", [int(value)]
         case Fraction():
             return "fraction", value.as_integer_ratio()
@@ -130,10 +130,10 @@ def _describe(cls: type) -> dict[str, Any]:
 
 def _builder(kind: str, module: str, name: str, parts: Any) -> Callable[..., Any]:
     short = name.rpartition(".")[2]
-    made: Any
     if kind == "tuple":
-        made = namedtuple(short, parts, rename=True)  # type: ignore[misc]
-    elif kind == "dataclass":
+        return namedtuple(short, parts, rename=True)
+    made: Any
+    if kind == "dataclass":
         made = dataclasses.make_dataclass(short, list(map(str, parts)), frozen=True)
         made.__qualname__ = name
     else:
