@@ -5,6 +5,7 @@ peers are written here from the pseudocode in Sutton and Barto's chapter 8, in t
 NumPy table of values, a dictionary for the model, and `heapq`.
 """
 
+import functools
 import heapq
 import sys
 import time
@@ -132,13 +133,13 @@ def large() -> Iterator[Row]:
         agent = planning.DynaQ(maze, planning_steps=50, epsilon=1, seed=0)
         agent._learner.planner.steps = 0  # to fill the model quickly
         agent.train(maze, Limit(steps=12 * 47 * scale**2), **options)
-        agent._learner.planner.steps = 50
-        speed = rate(
-            lambda a=agent, m=maze: a.train(m, Limit(steps=200_000), **options).simulated_steps
-        )  # noqa: B023
+        speeds = []
+        for agent._learner.planner.steps, steps in (50, 200_000), (1000, 15_000):
+            train = functools.partial(agent.train, maze, Limit(steps=steps), **options)
+            speeds.append(rate(lambda train=train: train().simulated_steps))
         states, pairs = agent._learner.values.states - 1, agent._learner.planner.experience.tried
         held = _bytes(agent._learner) + _bytes(agent._around._packed)
-        yield f"{states:,}", f"{pairs:,}", speed, held / pairs
+        yield f"{states:,}", f"{pairs:,}", *speeds, held / pairs
 
 
 def sweeping() -> Iterator[Row]:
@@ -229,7 +230,13 @@ def control() -> Iterator[Row]:
 
 PARTS = {
     dyna: ("Learner", "Planning steps", "Million updates/s", "Python"),
-    large: ("States", "Pairs tried", "Million updates/s", "Bytes reserved a pair"),
+    large: (
+        "States",
+        "Pairs tried",
+        "Million updates/s, 50 steps",
+        "1,000 steps",
+        "Bytes reserved a pair",
+    ),
     sweeping: ("Problem", "Planning steps", "Million updates/s", "Python", "Ratio"),
     live: ("Loop", "µs a real step"),
     control: ("Planner", "Seconds", "Episode length in Gymnasium"),

@@ -55,26 +55,36 @@ def walks_to_the_goal(agent, maze, steps):
     return False
 
 
+def updates_to_a_short_path(agent, maze, shortest):
+    """Only exploration finds a shorter path, so a run that takes over 200 episodes is given up."""
+    for _ in range(200):
+        agent.train(maze, Limit(episodes=1))
+        if walks_to_the_goal(agent, maze, math.floor(1.2 * shortest)):
+            return agent.simulated_steps
+    return math.inf
+
+
 def sweeping(axes, runs, scales):
     """Example 8.4: planning updates until the greedy path is within 20% of the shortest."""
-    updates = {planning.DynaQ: [], planning.PrioritizedSweeping: []}
-    for scale in scales:
-        maze = planning.domains.load("dyna_maze", scale=scale)
-        shortest = 13 * scale + 1
-        for kind, means in updates.items():
-            agents = [kind(maze, planning_steps=5, alpha=0.5, seed=seed) for seed in range(runs)]
-            for agent in agents:
-                # Exploration alone finds a shorter path, and may never do so.
-                while not walks_to_the_goal(agent, maze, math.floor(1.2 * shortest)):
-                    agent.train(maze, Limit(episodes=1 + agent.steps // (50 * shortest)))
-            means.append(np.median([agent.simulated_steps for agent in agents]))
-        dyna, swept = (means[-1] for means in updates.values())
-        print(
-            f"Maze of {47 * scale**2} cells: Dyna-Q makes {dyna:,.0f} updates and prioritized "
-            f"sweeping {swept:,.0f}, {dyna / swept:.1f} times fewer"
-        )
-    for label, means in zip(("Dyna-Q", "Prioritized sweeping"), updates.values(), strict=True):
-        axes.loglog([47 * scale**2 for scale in scales], means, marker="o", label=label)
+    cells = [47 * scale**2 for scale in scales]
+    mazes = [(planning.domains.load("dyna_maze", scale=scale), 13 * scale + 1) for scale in scales]
+    for alpha, line in (1, "-o"), (0.5, "--o"):
+        medians = []
+        for kind, colour in (planning.DynaQ, "C0"), (planning.PrioritizedSweeping, "C1"):
+            counts = [
+                [
+                    updates_to_a_short_path(kind(maze, alpha=alpha, seed=seed), maze, shortest)
+                    for seed in range(runs)
+                ]
+                for maze, shortest in mazes
+            ]
+            medians.append(np.median(counts, axis=1))
+            axes.loglog(cells, medians[-1], line, color=colour, label=f"{kind.name}, α = {alpha}")
+        for size, dyna, swept in zip(cells, *medians, strict=True):
+            print(
+                f"Maze of {size} cells, α = {alpha}: Dyna-Q makes {dyna:,.0f} updates and "
+                f"prioritized sweeping {swept:,.0f}, {dyna / swept:.1f} times fewer"
+            )
     axes.set(title="Prioritized sweeping", xlabel="Cells", ylabel="Median updates to a short path")
 
 
@@ -111,8 +121,8 @@ def main(arguments=None):
     dyna_maze(panels["A"], 20 if quick else 200)
     changing_maze(panels["B"], 5 if quick else 200, "blocking_maze", 3000, 10, kappa=1e-4)
     changing_maze(panels["C"], 5 if quick else 200, "shortcut_maze", 6000, 50, kappa=1e-3)
-    sweeping(panels["D"], 3 if quick else 21, (1, 2) if quick else (1, 2, 3, 4, 6, 8, 11))
-    random_walk(panels["E"], 2 if quick else 30, np.linspace(0.15, 1, 4 if quick else 14) ** 2)
+    sweeping(panels["D"], 5 if quick else 21, (1, 2) if quick else (1, 2, 3, 4, 6, 8))
+    random_walk(panels["E"], 2 if quick else 20, np.linspace(0.15, 1, 4 if quick else 14) ** 2)
     for axes in panels.values():
         axes.legend()
     figure.savefig(options.output, dpi=100)

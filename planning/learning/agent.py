@@ -13,7 +13,7 @@ from planning.compiler import identity
 from planning.errors import IllegalActionError
 from planning.files import StrPath
 from planning.index import FULL
-from planning.learning.learner import Learner, compiled_take, score
+from planning.learning.learner import compiled_take, score
 from planning.learning.parts import AGAIN, LAST, MOVE, START, Dice, Step
 from planning.learning.run import Run
 from planning.learning.settings import real
@@ -61,7 +61,7 @@ class Agent:
             self.discount = problem.discount if isinstance(problem, Model) else DEFAULT_DISCOUNT
         self.discount = real("discount", self.discount, 0, 1)
         own, worlds = make_rng(seed).integers(1 << 63, size=2).tolist()
-        learner, self._around = self._build(problem, Dice(own), self.discount)
+        self._around = self._build(problem, Dice(own), self.discount)
         self._worlds = Dice(worlds)
         """Seeds each world, so that the learner's own draws do not depend on what it runs in."""
         if problem is not None:
@@ -71,12 +71,12 @@ class Agent:
         """The state that the user's loop is in, and its identity."""
         self._answered = False
         self._calls: tuple[Any, Budget] | None = None
-        learner.fit(0)
-        self._learner = learner
+        self._learner = self._around.learner
+        self._learner.fit(0)
         for name in _DIALS.keys() & vars(self).keys():
             setattr(self, name, getattr(self, name))
 
-    def _build(self, problem: Any, dice: Dice, discount: float) -> tuple[Learner, Surroundings]:
+    def _build(self, problem: Any, dice: Dice, discount: float) -> Surroundings:
         """Check the settings, and make the learner. `problem` is None for an agent being loaded."""
         raise NotImplementedError
 
@@ -161,6 +161,7 @@ class Agent:
         coder, world = self._around.coder(), self._around.bystander()
         if self._key is NOWHERE or identity(world.own(state)) != self._key:
             self._key = NOWHERE
+            self._learner.fit(0)  # in case Ctrl-C came while it was growing
             self._show(coder, state)
             self._take(START)
             self._key = identity(self._at)
@@ -228,23 +229,23 @@ class Agent:
     @property
     def states(self) -> list[Any]:
         """The states in the table, in the order that they were met."""
-        coder = self._table_coder()
+        self._table()
+        coder = self._around.coder()
         return list(coder.index.values[: coder.index.count])
 
     @property
     def values(self) -> NDArray[np.float64]:
         """The value of each of `states`."""
-        self._table_coder()
-        table = self._learner.values
+        table = self._table()
         best: NDArray[np.float64] = np.maximum.reduceat(
             table.weights[: table.rows()], table.first[: table.states].astype(np.intp)
         )
         return best[1:]
 
-    def _table_coder(self) -> Any:
+    def _table(self) -> Table:
         if not isinstance(self._learner.values, Table):
             raise ValueError("linear values have no list of states: ask for value(state)")
-        return self._around.coder()
+        return self._learner.values
 
     def save(self, path: StrPath) -> None:
         """Write an `.npz` archive, from which `planning.load_agent` continues exactly."""

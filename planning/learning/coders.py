@@ -59,10 +59,10 @@ class StateNumbers(Struct):
 
     def reserve(self, states: int, actions: int) -> None:
         """Make room for more than so many states, and their actions."""
-        if states >= self.index.capacity():
+        if states >= len(self.first) - 1:
             self.index.grow(2 * states + 1)
-            self.first = longer(self.first, 2 * states + 2)
             self.checked = longer(self.checked, 2 * states + 2)
+            self.first = longer(self.first, 2 * states + 2)
         if actions + MAX_ACTIONS > len(self.actions):
             self.actions = grown(self.actions, 2 * actions + MAX_ACTIONS)
 
@@ -94,8 +94,8 @@ class StateNumbers(Struct):
         actions, spare = self.actions, int(self.first[self.index.count])
         end = world.actions(state, actions, spare)
         if place == FULL:
+            self.first[self.index.count + 1] = end
             place = self.index.add(state)
-            self.first[place + 1] = end
         else:
             first = self.first[place]
             same = end - spare == self.first[place + 1] - first
@@ -118,8 +118,8 @@ class StateFeatures(Struct):
 
     def __init__(self, values: Linear, vectors: Vectors | None, action: Store, known: list[Any]):
         self.vectors = vectors
-        self.point, self.legal = values.point, values.legal[0]
-        self.indices, self.amounts = values.indices[0], values.amounts[0]
+        self.point, self.legal = values.point, values.legal
+        self.indices, self.amounts = values.indices, values.amounts
         self.feature_count = len(values.weights) // values.actions
         self.actions = _store(action, MAX_ACTIONS)
         self.known = None if values.by_state else new_index(action, len(known))
@@ -137,12 +137,12 @@ class StateFeatures(Struct):
         if self.known is not None:
             for choice in range(step.width):
                 number = self.known.find(self.actions[choice])
-                if number == FULL or choice >= len(self.legal):
+                if number == FULL or choice >= self.legal.shape[1]:
                     raise ModelError(
                         "a state has an action that the start state lacks: "
                         "list every action with actions="
                     )
-                self.legal[choice] = number
+                self.legal[0, choice] = number
         if self.vectors is not None:
             self.vectors.read(state, self.point)
         else:
@@ -157,7 +157,7 @@ def _put(cursor: tuple[StateFeatures, int], feature: Feature) -> tuple[StateFeat
     coder, at = cursor
     if not (0 <= feature[0] < coder.feature_count and abs(feature[1]) < np.inf):
         raise ModelError("features() gave an index outside feature_count, or NaN or infinity")
-    if at >= len(coder.indices):
+    if at >= coder.indices.shape[1]:
         raise ModelError("features() gave more than twice feature_count items")
-    coder.indices[at], coder.amounts[at] = feature[0], feature[1]
+    coder.indices[0, at], coder.amounts[0, at] = feature[0], feature[1]
     return coder, at + 1

@@ -78,10 +78,9 @@ class PlanningAgent(Agent):
 
     def _assemble(
         self, planner: Planner, target: int, initial: float, dice: Dice, discount: float
-    ) -> tuple[Learner, Surroundings]:
+    ) -> Surroundings:
         table = Table(real("initial", initial), by_state=False)
-        learner = Learner(table, dice, target, discount, planner)
-        return learner, Surroundings(self.name, table, None, [])
+        return Surroundings(self.name, Learner(table, dice, target, discount, planner), None, [])
 
 
 @dataclass(eq=False, kw_only=True)
@@ -96,7 +95,7 @@ class DynaQ(PlanningAgent):
 
     name = "dyna_q"
 
-    def _build(self, problem: Any, dice: Dice, discount: float) -> tuple[Learner, Surroundings]:
+    def _build(self, problem: Any, dice: Dice, discount: float) -> Surroundings:
         planner = self._planner(problem, whole("planning_steps", self.planning_steps, 0))
         return self._assemble(planner, GREATEST, self.initial, dice, discount)
 

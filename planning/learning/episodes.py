@@ -36,7 +36,7 @@ class Record(Struct):
         self.empty = 0
         self.between = True
         self.truncated = self.pending = False
-        """Whether the world cut the last step's episode, and whether the learner has yet to see it."""
+        """Whether the last step truncated its episode, and whether it awaits the learner."""
 
     def has_room(self) -> bool:
         room = self.steps < len(self.rewards) or len(self.visits) > 0

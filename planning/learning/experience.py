@@ -73,8 +73,8 @@ class Experience(Part):
     def filled(self, values: Any) -> dict[str, int]:
         rows, states = values.rows(), values.states
         return {
-            "outcomes": self.count, "counts": self.count, "heads": self.tried, "pairs": rows, "changed": rows,
-            "arrivals": states, "starts": states,
+            "outcomes": self.count, "counts": self.count, "heads": self.tried,
+            "pairs": rows, "changed": rows, "arrivals": states, "starts": states,
         }  # fmt: skip
 
     def sound(self, values: Any) -> bool:

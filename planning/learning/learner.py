@@ -17,16 +17,28 @@ from planning.budget import Budget
 from planning.compiler import entry_point, fold, kernel, options
 from planning.errors import ModelError
 from planning.learning.parts import (
-    AGAIN, EMPTY, END, LAST, START, Array, Dice, Part, Step, choose, greatest, longer, within,
-)  # fmt: skip
+    AGAIN,
+    EMPTY,
+    END,
+    LAST,
+    START,
+    Array,
+    Dice,
+    Part,
+    Step,
+    choose,
+    greatest,
+    longer,
+    within,
+)
 from planning.learning.table import Table
 from planning.learning.tiles import Linear
 from planning.learning.traces import Feature, Traces
 
 GREATEST, SAMPLED, EXPECTED, NO_UPDATE = range(4)
-"""Targets: the best next action, the one chosen, the ε-greedy mean, or none as planning does all."""
+"""Targets: the best next action, the one chosen, the ε-greedy mean, or none but planning's."""
 
-_OVERSHOOT = 1e3
+_OVERSHOOT = 100
 
 
 class DivergenceError(ValueError):
@@ -76,7 +88,7 @@ class Learner(Part):
             self.planner.fit(self.values, len(self.before))
 
     def turn(self, dial: str, value: float) -> None:
-        """Set `alpha` or `epsilon`. Tilings share the step size, so it means what it does in a table."""
+        """Set `alpha` or `epsilon`. Tilings share the step size, so that 1 is a full step."""
         tiled = dial == "alpha" and getattr(self.values, "tilings", None) is not None
         setattr(self, dial, value / self.values.indices.shape[1] if tiled else value)
 

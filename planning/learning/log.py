@@ -155,7 +155,7 @@ class _Log:
 
     def _terminal(self, states: Labels) -> Array:
         """By state, whether it is never left, and episodes terminate on reaching it."""
-        never_left = np.bincount(self.state, minlength=len(states)) == 0
+        never_left: Array = np.bincount(self.state, minlength=len(states)) == 0
         if self.marked:
             return never_left & (
                 np.bincount(self.successor[~self.done], minlength=len(states)) == 0

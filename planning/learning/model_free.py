@@ -89,7 +89,7 @@ class _Control(_ModelFree):
     actions: list[Any] | None = field(default=None, repr=False)
     """For linear values, every action that any state has. By default, those of the start state."""
 
-    def _build(self, problem: Any, dice: Dice, discount: float) -> tuple[Learner, Surroundings]:
+    def _build(self, problem: Any, dice: Dice, discount: float) -> Surroundings:
         if self.features is not None and self.actions is None and isinstance(problem, Model):
             require(problem, "actions", self.name)
             self.actions = list(problem.actions(problem.start()))
@@ -97,8 +97,7 @@ class _Control(_ModelFree):
             self.actions = listed_actions(problem if self.actions is None else self.actions)
         actions = self.actions or []
         values = self._values(problem, len(actions), by_state=False)
-        around = Surroundings(self.name, values, None, actions)
-        return self._learner_of(values, dice, discount), around
+        return Surroundings(self.name, self._learner_of(values, dice, discount), None, actions)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -136,7 +135,6 @@ class TDLambda(_ModelFree):
 
     name = "td_lambda"
 
-    def _build(self, problem: Any, dice: Dice, discount: float) -> tuple[Learner, Surroundings]:
+    def _build(self, problem: Any, dice: Dice, discount: float) -> Surroundings:
         values = self._values(problem, 1, by_state=True)
-        around = Surroundings(self.name, values, self.policy, [])
-        return self._learner_of(values, dice, discount), around
+        return Surroundings(self.name, self._learner_of(values, dice, discount), self.policy, [])

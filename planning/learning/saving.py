@@ -111,7 +111,11 @@ def _fields(agent: Agent) -> Iterator[tuple[Any, str, str, int | None]]:
     The length is asked for when its turn comes, so that in loading the counts are already back.
     """
     values = agent._learner.values
-    parts = [*_parts(agent._learner, "learner"), (agent._step, "step"), (agent._worlds, "worlds")]
+    parts = [
+        *_parts(agent._learner, "learner"),
+        *_parts(agent._step, "step"),
+        *_parts(agent._worlds, "worlds"),
+    ]
     for owner, name in parts:
         fields = {f: v for f, v in vars(owner).items() if f not in _final_names(type(owner))}
         if isinstance(owner, Traces):
@@ -128,13 +132,8 @@ def _fields(agent: Agent) -> Iterator[tuple[Any, str, str, int | None]]:
 def _restore(agent: Agent, numbers: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Kernels trust their indices, so nothing from the file reaches one unchecked."""
     learner, values = agent._learner, agent._learner.values
-    if isinstance(values, Table):  # the other lengths are read from these
-        values.first = arrays["learner.values.first"].astype(np.uint32)
-        if (
-            arrays["learner.values.first"].dtype != np.uint32
-            or arrays["first_action"].dtype != np.int64
-        ):
-            raise ValueError("its offsets are not integers")
+    if isinstance(values, Table):  # the other lengths are read from this
+        values.first = arrays["learner.values.first"].astype(np.uint32, casting="no")
     for owner, field, key, used in _fields(agent):
         fresh = getattr(owner, field)
         if not isinstance(fresh, np.ndarray):
@@ -152,11 +151,12 @@ def _restore(agent: Agent, numbers: dict[str, Any], arrays: dict[str, Array]) ->
         learner.traces.grow(values.weights)
     if isinstance(values, Table):
         states, actions = (list(decode_labels(n, arrays) or ()) for n in ("states", "actions"))
-        first, coder = arrays["first_action"], agent._around.coder()
+        first = arrays["first_action"].astype(np.int64, casting="no")
         widths = np.diff(first)
         agreed = values.by_state or np.array_equal(widths, values.widths[1:-1])
         if not (agreed and first[0] == 0 and first[-1] == len(actions) and widths.all()):
             raise ValueError("its actions do not match its values")
+        coder = agent._around.coder()
         coder.catch_up(states, actions, first)
         if not coder.index.count == len(widths) == values.states - 1:
             raise ValueError("its states do not match its values")

@@ -9,13 +9,23 @@ from planning.binding import bind
 from planning.compiler import NeedsInterpreter, kernel, provides
 from planning.errors import InterpretedWarning, ModelError, warn
 from planning.learning.coders import StateFeatures, StateNumbers
+from planning.learning.learner import Learner
+from planning.learning.parts import END, Step
 from planning.learning.table import Table
 from planning.learning.tiles import Linear
 from planning.learning.vectors import flatten, vectors_for
 from planning.learning.worlds import (
-    FixedActions, LiveWorld, ModelWorld, World, as_policy, check_countable, check_single, compiles,
-    is_env, listed_actions,
-)  # fmt: skip
+    FixedActions,
+    LiveWorld,
+    ModelWorld,
+    World,
+    as_policy,
+    check_countable,
+    check_single,
+    compiles,
+    is_env,
+    listed_actions,
+)
 from planning.model import Model, require
 from planning.rules import MAX_ACTIONS, Store
 
@@ -31,8 +41,9 @@ class Surroundings:
     used first catches up with the other.
     """
 
-    def __init__(self, name: str, values: Table | Linear, policy: Any, actions: list[Any]) -> None:
-        self.name, self.values, self.policy, self.actions = name, values, policy, actions
+    def __init__(self, name: str, learner: Learner, policy: Any, actions: list[Any]) -> None:
+        self.name, self.learner, self.policy, self.actions = name, learner, policy, actions
+        self.values: Table | Linear = learner.values
         self.problem: Any = None
         self._plain: Coder | None = None
         self._packed: Any = None
@@ -132,6 +143,11 @@ class Surroundings:
             if other is not None and other.index.count > coder.index.count:
                 coder.catch_up(*other.listed(coder.index.count))
             coder.world = self._problems
+            table = self.learner.values
+            while table.states <= coder.index.count:  # Ctrl-C came between naming and learning
+                width = int(coder.first[table.states] - coder.first[table.states - 1])
+                self.learner.fit(width)
+                table.enter(Step(number=table.states, width=width), END)
         return coder
 
 

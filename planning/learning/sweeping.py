@@ -56,7 +56,7 @@ class PrioritizedSweeping(PlanningAgent):
 
     name = "prioritized_sweeping"
 
-    def _build(self, problem: Any, dice: Dice, discount: float) -> tuple[Learner, Surroundings]:
+    def _build(self, problem: Any, dice: Dice, discount: float) -> Surroundings:
         steps, theta = whole("planning_steps", self.planning_steps, 1), real("theta", self.theta, 0)
         planner = _Sweeper(self._experience(problem), steps, theta)
         return self._assemble(planner, NO_UPDATE, self.initial, dice, discount)
@@ -75,7 +75,7 @@ class RMax(PlanningAgent):
 
     name = "r_max"
 
-    def _build(self, problem: Any, dice: Dice, discount: float) -> tuple[Learner, Surroundings]:
+    def _build(self, problem: Any, dice: Dice, discount: float) -> Surroundings:
         if discount == 1:
             raise ValueError("r_max needs a discount below 1, to bound values: pass discount=")
         most, experience = real("max_reward", self.max_reward), self._experience(problem)

@@ -51,14 +51,14 @@ class Table(Part):
     def sound(self, values: Any) -> bool:
         if not len(self.first) == len(self.widths) == self.states + 1 > 1:
             return False
-        spans = np.diff(self.first.astype(np.int64))
-        return (
+        spans: Array = np.diff(self.first.astype(np.int64))
+        return bool(
             self.first[0] == 0
             and len(self.weights) == self.rows()
             and within(spans - self.widths[:-1], 0, BLOCK)
             and not (spans % BLOCK).any()
             and self.widths[:-1].all()
-        )  # type: ignore[return-value]
+        )
 
     def rows(self) -> int:
         return self.row(self.states, 0)

@@ -66,8 +66,8 @@ class TileCoder:
     def over(cls, problem: Any, tiles: ArrayLike = 8, tilings: int = 8) -> Self:
         """Tiles over a model's `bounds`, or over an environment's `Box` of observations."""
         space = getattr(problem, "observation_space", None)
-        bounds = (space.low, space.high) if hasattr(space, "low") else None  # type: ignore[union-attr]
-        low, high = getattr(problem, "bounds", bounds) or (None, None)
+        bounds: Any = getattr(space, "low", None), getattr(space, "high", None)
+        low, high = getattr(problem, "bounds", bounds)
         if low is None or not (np.abs([low, high]) < 1e30).all():
             raise ValueError(
                 f"{problem!r:.80} has no finite bounds to lay tiles over: "

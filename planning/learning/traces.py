@@ -57,12 +57,12 @@ class Traces(Struct):
         if not usable or weights.dtype not in (np.float32, np.float64) or len(weights) >> 31:
             raise ValueError("weights must be a writeable, contiguous float32 or float64 vector")
         room = 0, len(weights) - self.count
-        self.weights = weights
         self.indices = np.pad(self.indices[: self.count], room)
         self.amounts = np.pad(self.amounts[: self.count], room)
         self.places = np.full(len(weights), _IDLE, np.int32)
         """By weight, where its trace is in `amounts`."""
         self.places[self.indices[: self.count]] = np.arange(self.count)
+        self.weights = weights
 
     @options(inline=True)
     def mark(self, index: int, value: float) -> None:

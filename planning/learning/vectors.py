@@ -20,6 +20,9 @@ class PackedVectors(Struct):
         if like._layout.kind == "array":
             self.floats = np.frombuffer(self.row.words, like._layout.dtype, like._example.size)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PackedVectors, (self.row,)  # a plain copy of `floats` would no longer view `row`
+
     def read(self, value: Any, vector: Array) -> None:
         self.row[0] = value
         for axis in range(len(vector)):
@@ -56,7 +59,7 @@ def vectors_for(like: Any, example: Any = None) -> Vectors:
 
 
 def state_store(rules: Rules, state: Any) -> Store:
-    """`Rules.check_state`, which here also takes an observation vector for a state that is a tuple."""
+    """`Rules.check_state`, which here also takes an observation vector for a tuple of floats."""
     if isinstance(state, np.ndarray):
         example = rules.source.start() if rules.interpreted else rules.state._example
         if isinstance(example, tuple) and is_continuous(example):

@@ -173,6 +173,21 @@ def test_a_refused_observation_leaves_the_agent_as_it_was():
     assert own_loop(agent, MAZE, 50, state) == own_loop(twin, MAZE, 50, state)
 
 
+def test_ctrl_c_in_the_middle_of_observe_leaves_a_sound_agent(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    agent = planning.DynaQ(2, alpha=1, discount=0.5)
+    agent.act("a")
+    with monkeypatch.context() as patch:
+        patch.setattr(planning.Agent, "_take", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            agent.observe("a", 0, 0.0, "b")
+    agent.observe("c", 0, 4.0, None, terminated=True)
+    agent.observe("b", 1, 0.0, "c")
+    assert (agent.states, agent.values.tolist()) == (["a", "b", "c"], [0, 2, 4])
+
+
 def test_acting_again_draws_again():
     agent = planning.QLearning(4, seed=0)
     assert {agent.act("stuck") for _ in range(50)} == {0, 1, 2, 3}

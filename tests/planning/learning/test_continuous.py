@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ def test_fitted_value_iteration_solves_gymnasiums_mountain_car():
     lengths = episode_lengths("MountainCar-v0", fitted.act, 20)
     assert lengths.mean() < 120
     assert -fitted.value((-0.5, 0.0)) == pytest.approx(lengths.mean(), rel=0.15)
+    assert pickle.loads(pickle.dumps(fitted)).value((0.1, 0.01)) == fitted.value((0.1, 0.01))
 
 
 @dataclass(frozen=True)

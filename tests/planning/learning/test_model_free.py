@@ -1,3 +1,4 @@
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ CAR = planning.domains.load("mountain_car")
 def _textbook(steps, kind, lam, traces, alpha=0.3, discount=0.95, epsilon=0.2):
     """Sutton and Barto's pseudocode, with dense traces. SARSA reads the action that came next."""
     Q, z = defaultdict(lambda: np.full(4, 0.5)), defaultdict(float)
-    for (state, action, reward, after, ended), following in zip(steps, steps[1:], strict=False):
+    for (state, action, reward, after, ended), following in itertools.pairwise(steps):
         if kind is planning.QLearning and Q[state][action] < Q[state].max():
             z.clear()
         ahead = {
@@ -128,7 +129,7 @@ def test_a_step_size_of_one_fits_a_point_in_one_update_and_clips_outside_the_box
 
 @dataclass(frozen=True)
 class Doubling(planning.Model):
-    """Tsitsiklis and Van Roy's pair of states worth w and 2w, of which only the first is updated."""
+    """Tsitsiklis and Van Roy's states worth w and 2w, of which only the first is updated."""
 
     discount: float = 0.99
     feature_count: int = 1
