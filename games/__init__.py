@@ -24,6 +24,7 @@ __all__ = [
 ]
 
 _GAMES = {
+    "chess": "games.chess.game:Chess",
     "connect_four": "games.connect_four:ConnectFour",
     "hex": "games.hex:Hex",
     "kalah": "games.kalah:Kalah",

@@ -6,7 +6,7 @@ from typing import Any
 from planning import Model, Stop
 from planning.binding import bind, falls_back
 from planning.budget import Budget
-from planning.compiler import kernel
+from planning.compiler import kernel, provides
 from planning.model import require
 from planning.rules import MAX_ACTIONS, Rules, Store
 
@@ -20,6 +20,9 @@ def perft(game: Model, state: Any, depth: int) -> int:
     require(game, "actions", "perft")
     if not isinstance(depth, numbers.Integral) or not 0 <= depth <= MAX_DEPTH:
         raise ValueError(f"depth must be a whole number from 0 to {MAX_DEPTH}, not {depth!r}")
+    state = game.adopt(state)
+    if provides(game, "for_perft"):  # by convention, perft plays on through some draws
+        game = game.for_perft()
     rules = bind(game)
     actions = rules.new_store(rules.action, MAX_ACTIONS)
     with Budget("perft", None, "positions") as budget:

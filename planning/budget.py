@@ -54,7 +54,7 @@ class Budget(Struct):
     small, even amounts, since the pace so far decides when the clock is next read.
     """
 
-    python_only = ("allowed", "finish", "in_threads", "resume_from", "seconds", "stop")
+    python_only = ("allowed", "finish", "in_threads", "resume_from", "seconds", "stop", "total")
     _last_press = -math.inf
 
     def __init__(
@@ -65,6 +65,7 @@ class Budget(Struct):
         also: Collection[str] = (),
         progress: ProgressOption = False,
         details: Callable[[], Mapping[str, Any]] = dict,
+        cancel: threading.Event | None = None,
     ) -> None:
         if not isinstance(limit, Limit | None):
             raise TypeError(
@@ -84,6 +85,7 @@ class Budget(Struct):
             progress,
             details,
         )
+        self._cancel = cancel
         self._cap = self.allowed(unit)
         self._reasons: list[Stop] = []
         self._family = [self]
@@ -113,6 +115,8 @@ class Budget(Struct):
         left = self._limits.get("seconds", math.inf) - now
         if left <= 0:
             self.finish(Stop.SECONDS)
+        if self._cancel is not None and self._cancel.is_set():
+            self.finish(Stop.INTERRUPTED)
         if self._progress and now - self._reported >= _REPORT_SECONDS:
             self._report(now)
         pace = (self.done - self._polled_done) / max(now - self._polled, 1e-9)
@@ -133,6 +137,14 @@ class Budget(Struct):
         if self._reasons:
             return self._reasons[0]
         return Stop(self._unit) if self.done >= self._cap else None
+
+    def total(self) -> int:
+        """The work of all threads, as of when each last read the clock."""
+        return (
+            sum(getattr(budget, "done", 0) for budget in self._family)
+            if self._family
+            else self.done
+        )
 
     def resume_from(self, done: int) -> None:
         """Count work that an earlier run did."""
@@ -181,8 +193,7 @@ class Budget(Struct):
 
     def _report(self, now: float) -> None:
         self._reported = now
-        done = sum(getattr(budget, "done", 0) for budget in self._family)
-        total = self._limits.get(self._unit)
+        done, total = self.total(), self._limits.get(self._unit)
         if callable(self._progress):
             report = Progress(now, done, total and int(total), self._unit, self._details())  # type: ignore[arg-type]
             if self._progress(report) is True:
@@ -224,6 +235,7 @@ class Budget(Struct):
         if self._bar is not None:
             self._bar.close()
         self._family.clear()  # a cycle would keep the run's arrays alive
+        self._details = dict
         if self._pressed and error_type is None:
             warn(
                 f"{self._algorithm} was interrupted, and gives its best answer so far; "

@@ -56,8 +56,8 @@ class Model:
     compilable: ClassVar[bool] = True
     """Set to False to run in the interpreter without trying to compile, and without a warning."""
     python_only: ClassVar[tuple[str, ...]] = (
-        "apply", "default_evaluator", "draw", "format", "format_action", "parse", "parse_action",
-        "validate",
+        "adopt", "apply", "default_evaluator", "draw", "format", "format_action", "legal_action",
+        "parse", "parse_action", "untrained_evaluator", "validate",
     )  # fmt: skip
     """Methods that kernels never call, so that editing them recompiles nothing."""
 
@@ -72,7 +72,7 @@ class Model:
                 if name not in own and provides(cls, name):
                     setattr(cls, name, None)
         if "features" in own and provides(parent, "features"):
-            for name in {"feature_changes", "default_evaluator"} - own.keys():
+            for name in {"feature_changes", "default_evaluator", "untrained_evaluator"} - own.keys():
                 setattr(cls, name, None)
         if "sample" not in own and any(
             n in own and provides(parent, n) for n in ("outcomes", "step")
@@ -150,6 +150,10 @@ class Model:
         """Draw an observation."""
         return _drawn(fold(_weigh, self.observations(action, state), _undrawn(rng)))[1]
 
+    def adopt(self, state: Any) -> Any:
+        """The state that a caller of a search means. None is the start."""
+        return self.start() if state is None else state
+
     def validate(self, state: Any) -> None:
         """Raise ValueError if a state that a caller supplied is not one of this model's."""
 
@@ -184,17 +188,20 @@ class Model:
     def apply(self, state: Any, action: Any, seed: Seed = None) -> Any:
         """The state after a legal action, given as itself or in notation. Chance is sampled."""
         self.validate(state)
-        wanted = identity(action)
-        for legal in self._legal(state, action):
-            if identity(legal) == wanted:
-                break
-        else:
-            if not isinstance(action, str):
-                raise self._illegal(state, action)
-            legal = self.parse_action(state, action)
+        legal = self.legal_action(state, action)
         if is_deterministic(self):
             return self.step(state, legal)[0]
         return self.sample(state, legal, make_rng(seed))[0]
+
+    def legal_action(self, state: Any, action: Any) -> Any:
+        """The legal action that is `action`, or that it spells."""
+        wanted = identity(action)
+        for legal in self._legal(state, action):
+            if identity(legal) == wanted:
+                return legal
+        if not isinstance(action, str):
+            raise self._illegal(state, action)
+        return self.parse_action(state, action)
 
     def _legal(self, state: Any, tried: object) -> Iterable[Any]:
         if self.terminal(state):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from planning.binding import bind, falls_back
 from planning.compiler import NeedsInterpreter, Struct, fold, kernel, options, provides
+from planning.compiler.snapshot import is_library
 from planning.errors import FormatError, InterpretedWarning, MissingMethodError, ModelError, warn
 from planning.files import StrPath, load_archive, save_archive
 from planning.model import Model, is_deterministic, require
@@ -112,6 +113,8 @@ class Linear(Struct):
     squash: Final[bool]
     incremental: Final[bool]
     """Whether a search can carry the weighted sum from move to move."""
+    trusted: Final[bool]
+    """Whether the game is built in, so that its indices need no checking."""
     middle: float
     radius: float
 
@@ -119,11 +122,15 @@ class Linear(Struct):
         return self.from_sum(self.sum(rules, state))
 
     def sum(self, rules: Rules, state: Any) -> float:
-        return fold(_add_term, rules.model.features(state), (self, 0.0))[1]
+        _, one, other = fold(_add_term, rules.model.features(state), (self, 0.0, 0.0))
+        return one + other
 
     def sum_after(self, rules: Rules, total: float, state: Any, action: Any) -> float:
         """The sum after an action, still from the side of the player who took it."""
-        return fold(_add_term, rules.model.feature_changes(state, action), (self, total))[1]
+        _, one, other = fold(
+            _add_term, rules.model.feature_changes(state, action), (self, total, 0.0)
+        )
+        return one + other
 
     def from_sum(self, total: float) -> float:
         if self.squash:
@@ -137,16 +144,19 @@ class Linear(Struct):
         return self.radius if self.squash else 1.0
 
     @options(inline=True)
-    def checked(self, index: int) -> int:
-        if not 0 <= index < len(self.weights):
+    def checked(self, index: int) -> Any:
+        if not self.trusted and not 0 <= index < len(self.weights):
             raise ModelError("features() gave an index outside 0 to feature_count - 1")
-        return index
+        return np.uint64(index)  # which spares the test for a negative index
 
 
 @options(inline=True)
-def _add_term(partial: tuple[Linear, float], feature: tuple[int, float]) -> tuple[Linear, float]:
-    linear, total = partial
-    return linear, total + float(linear.weights[linear.checked(feature[0])]) * feature[1]
+def _add_term(
+    sums: tuple[Linear, float, float], feature: tuple[int, float]
+) -> tuple[Linear, float, float]:
+    """Terms go to two sums in turn, so that each addition need not wait for the last."""
+    linear, one, other = sums
+    return linear, other, one + float(linear.weights[linear.checked(feature[0])]) * feature[1]
 
 
 @dataclass
@@ -191,7 +201,14 @@ def compile_linear(game: Model, evaluator: LinearEvaluator) -> Linear:
     weights.flags.writeable = False  # one type for shared and private weights, so one compilation
     low, high = squash_range(game)
     incremental = provides(game, "feature_changes") and is_deterministic(game)
-    return Linear(weights, evaluator.squash, incremental, (low + high) / 2, (high - low) / 2)
+    return Linear(
+        weights,
+        evaluator.squash,
+        incremental,
+        is_library(type(game)),
+        (low + high) / 2,
+        (high - low) / 2,
+    )
 
 
 @falls_back

@@ -18,8 +18,9 @@ from planning.compiler.marks import NeedsInterpreter
 from planning.compiler.rewrite import Specialise
 from planning.compiler.routine import Build, RoutineError
 
-# Numba's calling convention makes small functions look large, so LLVM's default is too timid.
-_EAGER_INLINING = '"function-inline-threshold"="1200"'
+# LLVM's options, as (ours, its default). Numba's calling convention makes small functions look
+# large, and LLVM takes whatever follows a few early returns to be cold, and would not inline there.
+_INLINING = {"inlinehint-threshold": (700, 325), "cold-callsite-rel-freq": (0, 2)}
 
 
 class Fragment(codegen.JITCodeLibrary):
@@ -47,8 +48,8 @@ class _Lower(CheckedLower):
     def pre_lower(self) -> None:
         super().pre_lower()
         inline = self.metadata["build"].routine.settings.inline
-        hint = {None: _EAGER_INLINING, True: "alwaysinline", False: "noinline"}[inline]
-        set.add(self.function.attributes, hint)
+        hint = {None: "inlinehint", True: "alwaysinline", False: "noinline"}[inline]
+        self.function.attributes.add(hint)
 
     def setup_function(self, fndesc: Any) -> None:
         fndesc.mangled_name = self.metadata["build"].symbol
@@ -180,7 +181,13 @@ def _optimise_and_emit(module: llvm.ModuleRef) -> bytes:
     generator = cpu_target.target_context.codegen()
     # Reference counts are pruned after each round. The first inlines, so that they pair up, and
     # the second vectorises the loops that they no longer obstruct.
-    for settings in ({"opt": 1, "loop_vectorize": False}, {"opt": 3}):
-        passes, builder = generator._module_pass_manager(**settings)
-        passes.run(module, builder)
+    try:
+        for option, (ours, _) in _INLINING.items():
+            llvm.set_option("", f"--{option}={ours}")
+        for settings in ({"opt": 1, "loop_vectorize": False}, {"opt": 3}):
+            passes, builder = generator._module_pass_manager(**settings)
+            passes.run(module, builder)
+    finally:
+        for option, (_, default) in _INLINING.items():
+            llvm.set_option("", f"--{option}={default}")
     return bytes(generator._tm.emit_object(module))

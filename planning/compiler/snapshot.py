@@ -199,14 +199,11 @@ class Snapshot:
         """A module or class, as far as the code names its attributes."""
         trace.append((getattr(value, "__module__", None), value.__name__))
         if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
-            defaults = self._freeze(tuple(value._field_defaults.values()), trace, names)  # type: ignore[attr-defined]
+            given = getattr(value, "_field_defaults", {})
+            defaults = {name: self._freeze(item, trace, names) for name, item in given.items()}
             trace.append(value._fields)
             made = named_tuple(value._fields)
-            return (
-                WithDefaults(made, dict(zip(value._field_defaults, defaults, strict=True)))
-                if defaults
-                else made
-            )  # type: ignore[attr-defined]
+            return WithDefaults(made, defaults) if defaults else made
         if isinstance(value, type) and issubclass(value, enum.IntEnum):
             members = {member.name: int(member) for member in value}
             trace.append(members)

@@ -27,7 +27,10 @@ def train(
     alpha: Annotated[float | None, Option(help="The step size.")] = None,
     lam: Annotated[float | None, Option(help="Lambda, how far back an error reaches.")] = None,
     epsilon: Annotated[float | None, Option(help="The share of moves that are random.")] = None,
-    start: Annotated[Path | None, Option(help="Weights to start from, instead of zeros.")] = None,
+    settling: Annotated[
+        float | None, Option(help="The step size falls as 1 / sqrt(1 + episodes / this).")
+    ] = None,
+    start: Annotated[Path | None, Option(help="Weights to start from.")] = None,
     seed: Annotated[int | None, Option(help="Fixes the random numbers.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -41,6 +44,7 @@ def train(
     if episodes is None and seconds is None:
         episodes = _EPISODES
     given = {"method": method, "depth": depth, "alpha": alpha, "lam": lam, "epsilon": epsilon}
+    given["settling"] = settling
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     result = search.train(
         model,

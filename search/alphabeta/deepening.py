@@ -6,11 +6,12 @@ from planning.compiler import provides
 from planning.rules import Rules
 from search.alphabeta.node import visit
 from search.alphabeta.path import Path
-from search.alphabeta.scores import INFINITE, distance, encode
+from search.alphabeta.scores import INFINITE, decode, distance, encode
 from search.alphabeta.solving import solve
 from search.alphabeta.worker import GUESSED, Worker
 
 _SHARED_PLIES = 6
+_CONFIRMING_NODES = 20_000
 
 
 def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
@@ -20,61 +21,67 @@ def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
     """
     lines = worker.lines
     worker.aborted = False
-    _note_history(rules, worker)
     while worker.depth < limit:
         depth = limit if worker.solving else worker.depth + 1
-        worker.shared_depth = max(depth - _SHARED_PLIES, 3)
-        settled, decisive = True, True
-        for number in range(lines.count):
-            worker.excluded = number
-            previous = lines.finished(number)
-            worker.root_hint = worker.hint(previous) if lines.lengths[previous] else -1
-            score = _search_root(rules, worker, state, depth)
-            if worker.aborted:
-                # The best action so far came first, so one that has replaced it is better.
-                if lines.count == 1 and lines.lengths[0] and not worker.solving:
-                    lines.proven[0] = (
-                        _is_proven(worker, int(lines.scores[0]), GUESSED) and lines.scores[0] > 0
-                    )
-                    lines.copy(0, previous)
-                return
-            lines.proven[0] = _is_proven(worker, score, worker.taint)
-            lines.copy(0, lines.pending(number))
-            decisive = decisive and _is_decisive(worker, score)
-            # A quicker end may still lie between the horizon and the one that the table knew of.
-            settled = settled and bool(lines.proven[0]) and (
-                worker.taint & GUESSED == 0 or distance(score) <= depth + 1
-            )  # fmt: skip
-        if not _contradicts(worker, decisive):
-            for number in range(lines.count):
-                lines.copy(lines.pending(number), lines.finished(number))
-        worker.depth = depth
-        if settled:
+        settled = _search_lines(rules, worker, state, depth)
+        if worker.aborted:
+            # The best action so far came first, so one that has replaced it is better.
+            if lines.count == 1 and lines.lengths[0] and not worker.solving:
+                score = int(lines.scores[0])
+                lines.proven[0] = score > 0 and _is_proven(worker, score, GUESSED)
+                lines.copy(0, lines.finished(0))
             return
-        if worker.gambles and worker.selective and decisive:
-            worker.selective, worker.checking, worker.depth = (
-                False,
-                True,
-                0,
-            )  # only a sound search proves
+        lines.finish()
+        worker.depth = depth
+        if worker.gambles and worker.selective and not settled:
+            settled = _confirm(rules, worker, state, depth)
+        if (worker.reporting and worker.report()) or settled or worker.aborted:
+            return
 
 
-def _contradicts(worker: Worker, decisive: bool) -> bool:
-    """Whether a sound search that is checking a forced end has yet to get as deep as that end."""
-    claimed = distance(int(worker.lines.scores[worker.lines.finished(0)]))
-    return worker.checking and not decisive and worker.depth + 1 < claimed
+def _search_lines(rules: Rules, worker: Worker, state: Any, depth: int) -> bool:
+    """Fill the pending rows, and say whether a deeper search could not change them."""
+    lines, settled = worker.lines, True
+    worker.shared_depth = max(depth - _SHARED_PLIES, 3)
+    for number in range(lines.count):
+        worker.excluded, previous = number, lines.finished(number)
+        worker.root_hint = worker.hint(previous) if lines.lengths[previous] else -1
+        score = _search_root(rules, worker, state, depth, int(lines.scores[previous]))
+        if worker.aborted:
+            return False
+        lines.proven[0] = _is_proven(worker, score, worker.taint)
+        lines.copy(0, lines.pending(number))
+        # A quicker end may still lie between the horizon and the one that the table knew of.
+        quickest = worker.taint & GUESSED == 0 or distance(score) <= depth + 1
+        settled = settled and bool(lines.proven[0]) and quickest
+    return settled
 
 
-def _is_decisive(worker: Worker, score: int) -> bool:
-    """Heuristic values lie strictly inside the game's range, so one at its edge is a forced end."""
-    return worker.bounded and (score >= encode(worker.high) or score <= encode(worker.low))
+def _confirm(rules: Rules, worker: Worker, state: Any, depth: int) -> bool:
+    """If gambling found forced ends, try to prove them soundly, for about as many nodes again."""
+    lines, longest = worker.lines, 0
+    for number in range(lines.count):
+        score = int(lines.scores[lines.finished(number)])
+        longest = max(longest, distance(score) if worker.is_decisive(score) else depth + 2)
+    if longest > depth + 1:
+        return False
+    allowed, settled = 2 * worker.budget.done + _CONFIRMING_NODES, False
+    worker.selective = False
+    for plies in range(1, longest + 1):
+        settled = _search_lines(rules, worker, state, plies)
+        if settled or worker.aborted or worker.budget.done > allowed:
+            break
+    worker.selective = True
+    if settled:
+        lines.finish()
+    return settled
 
 
 def _is_proven(worker: Worker, score: int, taint: int) -> bool:
-    return taint & GUESSED == 0 or (_is_decisive(worker, score) and not worker.selective)
+    return taint & GUESSED == 0 or (worker.is_decisive(score) and not worker.selective)
 
 
-def _search_root(rules: Rules, worker: Worker, state: Any, depth: int) -> int:
+def _search_root(rules: Rules, worker: Worker, state: Any, depth: int, expected: int) -> int:
     carried = 0.0
     if worker.evaluator.incremental:
         carried = worker.evaluator.sum(rules, state)  # type: ignore[union-attr]
@@ -82,25 +89,16 @@ def _search_root(rules: Rules, worker: Worker, state: Any, depth: int) -> int:
     worker.lines.clear(0)
     if worker.solving:
         return solve(rules, worker, state, path, depth)
-    return visit(rules, worker, state, path, -INFINITE, INFINITE, depth, True)
-
-
-def _note_history(rules: Rules, worker: Worker) -> None:
-    """Put on the trail the earlier positions whose next occurrence would end the game."""
-    if (
-        provides(rules.model, "repetition_limit")
-        and worker.history is not None
-        and worker.trail is not None
-    ):
-        keys, count = worker.trail, len(worker.history)
-        for index in range(count):
-            keys[index] = rules.key(worker.history[index])
-        keys[:count].sort()
-        worker.trail_start = run = 0
-        previous = 0
-        for index in range(count):
-            run = run + 1 if index and keys[index] == previous else 1
-            previous = int(keys[index])
-            if run == rules.model.repetition_limit - 1:
-                keys[worker.trail_start] = previous
-                worker.trail_start += 1
+    alpha, beta, slack = -INFINITE, INFINITE, 0.0
+    if provides(rules.model, "futility_margin") and worker.selective and depth >= 5:
+        slack = rules.model.futility_margin / 4  # a narrow window round the last value is cheaper
+        alpha, beta = encode(decode(expected) - slack), encode(decode(expected) + slack)
+    while True:
+        score = visit(rules, worker, state, path, alpha, beta, depth, True)
+        if worker.aborted or alpha < score < beta:
+            return score
+        slack *= 2.0
+        if score <= alpha:
+            alpha = encode(decode(score) - slack)
+        else:
+            beta, worker.root_hint = encode(decode(score) + slack), worker.hint(0)

@@ -62,6 +62,15 @@ class Lines(Struct):
             self.lengths[ply] = self.lengths[ply + 1] + 1
             self.scores[ply] = score
 
+    def finish(self) -> None:
+        """Make the pending lines the answer, best first."""
+        for number in range(self.count):
+            score, place = self.scores[self.pending(number)], 0
+            for other in range(self.count):  # gambling can leave them out of order
+                rival = self.scores[self.pending(other)]
+                place += int(rival > score or (rival == score and other < number))
+            self.copy(self.pending(number), self.finished(place))
+
     def copy(self, source: int, target: int) -> None:
         for position in range(self.lengths[source]):
             self.actions[target * LONGEST + position] = self.at(source, position)

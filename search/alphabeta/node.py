@@ -1,24 +1,21 @@
-"""The recursion: fail-soft principal variation search, with Star1 pruning at chance nodes.
+"""The recursion: fail-soft principal variation search.
 
 Sources: Knuth and Moore (1975) for alpha-beta, Marsland and Campbell (1982) for principal variation
-search, Ballard (1983) for Star1, and Weill (1996) for the way that threads keep apart.
+search, and Weill (1996) for the way that threads keep apart.
 """
 
 from typing import Any
 
 from planning.compiler import fold, options, provides
 from planning.compiler.primitives import highest_bit, mix
-from planning.compiler.store import conform
-from planning.errors import ModelError
-from planning.model import PROBABILITY_TOLERANCE
 from planning.rules import Rules, append
-from search.alphabeta import pruning
+from search.alphabeta import chance, pruning, quiescence, selective
 from search.alphabeta.ordering import DEFERRED
 from search.alphabeta.path import Path, advance, gained_after
 from search.alphabeta.scores import (
     INFINITE,
     MAX_PLY,
-    TAG,
+    UNKNOWN,
     absolute,
     decode,
     encode,
@@ -29,7 +26,6 @@ from search.alphabeta.table import EXACT, HINT, LOWER, PROVEN, UPPER, depth_of, 
 from search.alphabeta.worker import GUESSED, REPEATED, Worker
 
 _NEGLIGIBLE = 1e-18  # a discount this deep leaves nothing that a float could show
-_UNKNOWN = INFINITE + 1
 
 
 @options(inline=False)
@@ -56,22 +52,29 @@ def visit(
     floor, ceiling = pruning.score_bounds(rules, worker, state, path)
     if not on_line and (ceiling <= alpha or floor >= beta):
         return ceiling if ceiling <= alpha else floor
-    if worker.trail is not None and pruning.repeats(worker, rules.key(state), path.ply):
+    if worker.trail is not None and depth >= 0 and pruning.repeats(rules, worker, state, path.ply):
         worker.taint = REPEATED
         return encode(path.gained)
+    if worker.gambles and worker.selective and depth >= 0 and pruning.must_act(rules, state):
+        depth += 1
     if depth <= 0 or path.ply >= MAX_PLY:
-        return _quiesce(rules, worker, state, path, alpha, beta, on_line)
+        return quiescence.quiesce(rules, worker, state, path, alpha, beta, on_line)
 
     key = _table_key(rules, worker, state, depth)
     facts, stored = worker.table.find(key)
     if not on_line:
         score = _recall(worker, facts, stored, path, alpha, beta, depth)
-        if score != _UNKNOWN:
+        if score != UNKNOWN:
             return score
-        if worker.gambles and worker.selective:
-            score = _gamble(rules, worker, state, path, beta, depth)
-            if score != _UNKNOWN:
-                return score
+    if worker.gambles and worker.selective:
+        selective.note_standing(rules, worker, state, path)
+        score = (
+            UNKNOWN if on_line else selective.likely_cutoff(rules, worker, state, path, beta, depth)
+        )
+        if score != UNKNOWN:
+            return score
+        if depth >= 4 and not facts and path.ply:  # with no action to start from, look less deeply
+            depth -= 1
 
     spent = worker.budget.done
     end = _list_actions(rules, worker, state, path, depth)
@@ -80,7 +83,7 @@ def visit(
     hint = hint_of(facts) if path.ply > 0 or worker.root_hint < 0 else worker.root_hint
     worker.order.rank(rules, state, path.actions_at, end, path.ply, hint)
     score, best = _try_actions(rules, worker, state, path, end, alpha, beta, depth, on_line, key)
-    if worker.aborted or (path.ply == 0 and worker.excluded):
+    if worker.aborted or (path.ply == 0 and worker.excluded + len(worker.candidates)):
         return score
 
     bound = LOWER if score >= beta else UPPER if score <= alpha else EXACT
@@ -126,7 +129,7 @@ def _recall(
         ):
             worker.taint = 0 if facts & PROVEN else GUESSED
             return score
-    return _UNKNOWN
+    return UNKNOWN
 
 
 def _list_actions(rules: Rules, worker: Worker, state: Any, path: Path, depth: int) -> int:
@@ -135,12 +138,17 @@ def _list_actions(rules: Rules, worker: Worker, state: Any, path: Path, depth: i
     if (
         provides(rules.model, "search_actions")
         and depth >= 2
-        and (path.ply or worker.lines.count == 1)
+        and (path.ply or worker.lines.count + len(worker.candidates) == 1)
     ):
         end: int = fold(append, rules.model.search_actions(state), (order.actions, at))[1]
         if end > at:
             return end
-    end = rules.actions(state, order.actions, at)
+    if path.ply == 0 and len(worker.candidates):
+        end = at + len(worker.candidates)
+        for index in range(at, end):
+            order.actions[index] = worker.candidates[index - at]
+    else:
+        end = rules.actions(state, order.actions, at)
     for number in range(worker.excluded if path.ply == 0 else 0):
         taken = order.tag(worker.lines.first(worker.lines.pending(number)))
         for index in range(at, end):
@@ -162,7 +170,17 @@ def _try_actions(
     best_score, best, taint = -INFINITE, at, 0
     for index in range(at, end):
         action = _next_action(worker, index, at, end, depth, key)
-        reduction = pruning.reduction(rules, worker, state, action, index - at, depth)
+        reduction = 0
+        if worker.gambles and worker.selective and index > at:
+            safe = not (on_line or worker.is_lost(best_score))
+            if safe and selective.is_hopeless(rules, worker, index, index - at, ply, alpha, depth):
+                taint |= GUESSED
+                if depth <= 2:  # all that follow are ranked lower still
+                    break
+                continue
+            reduction = selective.reduction(rules, worker, index, index - at, ply, depth, on_line)
+        _mark_busy(worker, action, depth, key, True)
+        order.note_played(ply, action)
         # After the first action, it is cheaper to show that another is no better than to value it.
         scout = index > at and alpha + 1 < beta
         while True:
@@ -170,7 +188,7 @@ def _try_actions(
                 worker.lines.clear(ply + 1)
             window = alpha + 1 if scout else beta
             below = depth - 1 - reduction
-            score = _act(
+            score = act(
                 rules,
                 worker,
                 state,
@@ -212,7 +230,6 @@ def _next_action(worker: Worker, index: int, at: int, end: int, depth: int, key:
                 break
             order.ranks[index] = DEFERRED
             action = order.take(index, at, end)
-        _mark_busy(worker, action, depth, key, True)
     return action
 
 
@@ -223,133 +240,31 @@ def _mark_busy(worker: Worker, action: Any, depth: int, key: int, busy: bool) ->
 
 
 @options(inline=True)
-def _act(
+def act(
     rules: Rules, worker: Worker, state: Any, action: Any, path: Path,
     alpha: int, beta: int, depth: int, on_line: bool,
 ) -> int:  # fmt: skip
     """The score of an action, for the player who takes it."""
     mover = rules.player(state)
     if not rules.deterministic:
-        return _average(rules, worker, state, action, path, alpha, beta, depth, on_line)
+        return chance.average(rules, worker, state, action, path, alpha, beta, depth, on_line)
     after, reward = rules.step(state, action)
     if worker.evaluator.incremental and not worker.solving:
         carried = worker.evaluator.sum_after(rules, path.carried, state, action)  # type: ignore[union-attr]
         path = path._replace(carried=carried)
-    return _arrive(rules, worker, mover, after, reward, path, alpha, beta, depth, on_line)
+    return arrive(rules, worker, mover, after, reward, path, alpha, beta, depth, on_line)
 
 
 @options(inline=True)
-def _arrive(
+def arrive(
     rules: Rules, worker: Worker, mover: int, after: Any, reward: Any, path: Path,
     alpha: int, beta: int, depth: int, on_line: bool,
 ) -> int:  # fmt: skip
     """The score, for `mover`, of reaching `after` with `reward`."""
     if rules.terminal(after):
-        worker.taint = 0
+        worker.taint = REPEATED if pruning.is_drawn_by_count(rules, after, reward) else 0
         return ending(gained_after(rules, mover, reward, path), path.ply + 1)
     sign, path = advance(rules, worker.discount, mover, after, reward, path)
     if sign < 0:
         alpha, beta = -beta, -alpha
     return sign * visit(rules, worker, after, path, alpha, beta, depth, on_line)
-
-
-def _average(
-    rules: Rules, worker: Worker, state: Any, action: Any, path: Path,
-    alpha: int, beta: int, depth: int, on_line: bool,
-) -> int:  # fmt: skip
-    """The expected score over an action's outcomes, stopping once the rest cannot matter."""
-    at, mover = path.outcomes_at, rules.player(state)
-    end = rules.outcomes(state, action, worker.outcomes, at)
-    path = path._replace(outcomes_at=end)
-    total, left = _total_probability(worker, at, end)
-    certain, unseen, mean, taint = left == 1, 1.0, 0.0, 0
-    for index in range(at, end):
-        chance, after, reward = worker.outcomes[index]
-        if chance == 0:
-            continue
-        chance, left = chance / total, left - 1
-        unseen = max(unseen - chance, 0.0)
-        at_best = mean + unseen * worker.high if left and unseen else mean
-        at_worst = mean + unseen * worker.low if left and unseen else mean
-        low = alpha if certain else _needed(decode(alpha), at_best, chance, -1)
-        high = beta if certain else _needed(decode(beta), at_worst, chance, 1)
-        score = _arrive(
-            rules, worker, mover, after, reward, path, low, high, depth, on_line and certain
-        )
-        if certain or worker.aborted:
-            return score
-        taint = worker.taint = taint | worker.taint
-        if score <= low or score >= high:
-            return encode((at_best if score <= low else at_worst) + chance * decode(score))
-        mean += chance * decode(score)
-    return encode(mean)
-
-
-def _total_probability(worker: Worker, at: int, end: int) -> tuple[float, int]:
-    """The sum of the outcomes' probabilities, and how many are possible."""
-    total, possible, sound = 0.0, 0, True
-    for index in range(at, end):
-        chance = worker.outcomes[index][0]
-        total, possible, sound = total + chance, possible + int(chance > 0), sound and chance >= 0
-    if not (sound and abs(total - 1.0) <= PROBABILITY_TOLERANCE):
-        raise ModelError("probabilities do not sum to 1; planning.check_model finds where")
-    return total, possible
-
-
-def _needed(target: float, others: float, chance: float, side: int) -> int:
-    """The score at which one outcome takes the mean to `target`, moved outward past rounding."""
-    value = (target - others + side * 1e-11 * (abs(target) + abs(others))) / chance
-    return encode(value) + side * (TAG + 1) if abs(value) < 1e300 else side * INFINITE
-
-
-def _quiesce(
-    rules: Rules, worker: Worker, state: Any, path: Path, alpha: int, beta: int, on_line: bool
-) -> int:
-    """At the horizon: the heuristic, unless one of the game's noisy actions does better."""
-    worker.taint = GUESSED
-    if not provides(rules.model, "noisy_actions") or path.ply >= MAX_PLY:
-        return encode(pruning.heuristic(rules, worker, state, path))
-    order, at, best = worker.order, path.actions_at, -INFINITE
-    if pruning.must_act(rules, state):
-        end = rules.actions(state, order.actions, at)
-    else:
-        best = encode(pruning.heuristic(rules, worker, state, path))
-        if best >= beta:
-            return best
-        end = fold(append, rules.model.noisy_actions(state), (order.actions, at))[1]
-    order.rank(rules, state, at, end, path.ply, -1)
-    path = path._replace(actions_at=end)
-    for index in range(at, end):
-        action = order.take(index, at, end)
-        if on_line:
-            worker.lines.clear(path.ply + 1)
-        score = _act(rules, worker, state, action, path, max(alpha, best), beta, 0, on_line)
-        if on_line and score > max(alpha, best):
-            worker.lines.extend(path.ply, action, score)
-        best = max(best, score)
-        if best >= beta or worker.aborted:
-            break
-    worker.taint = GUESSED
-    return best
-
-
-def _gamble(rules: Rules, worker: Worker, state: Any, path: Path, beta: int, depth: int) -> int:
-    """A lower bound of `beta` or more that is likely, by futility or by passing."""
-    standing = pruning.heuristic(rules, worker, state, path)
-    if encode(standing) < beta or abs(beta) & TAG > 1 or pruning.must_act(rules, state):
-        return _UNKNOWN  # behind, or a forced end is at stake
-    good = pruning.is_futile(rules, standing, beta, depth)
-    if provides(rules.model, "null_move") and not good and depth >= 3:
-        allowed, passed = rules.model.null_move(state)
-        if allowed:
-            after = conform(rules.state, passed)
-            carried = 0.0
-            if worker.evaluator.incremental:
-                carried = worker.evaluator.sum(rules, after)  # type: ignore[union-attr]
-            path = path._replace(gained=-path.gained, carried=carried, ply=path.ply + 1)
-            good = (
-                -visit(rules, worker, after, path, -beta, 1 - beta, depth - 3 - depth // 4, False)
-                >= beta
-            )
-    worker.taint = GUESSED
-    return encode(standing) if good or worker.aborted else _UNKNOWN

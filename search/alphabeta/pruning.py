@@ -1,4 +1,4 @@
-"""Ways to settle a position without searching its actions. Some are sound, some a game's gamble."""
+"""What can be said of a position without searching its actions."""
 
 import math
 from typing import Any
@@ -6,12 +6,10 @@ from typing import Any
 from planning.compiler import provides
 from planning.errors import ModelError
 from planning.rules import Rules
-from search.alphabeta.ordering import priority
 from search.alphabeta.path import Path
-from search.alphabeta.scores import INFINITE, ceiling, encode
+from search.alphabeta.scores import INFINITE, ceiling
 from search.alphabeta.worker import Worker
 
-FUTILE_DEPTH = 3
 _MARGIN = 1e-3
 
 
@@ -47,15 +45,28 @@ def score_bounds(rules: Rules, worker: Worker, state: Any, path: Path) -> tuple[
     return -INFINITE, INFINITE
 
 
-def repeats(worker: Worker, key: int, ply: int) -> bool:
+def reversible_plies(rules: Rules, state: Any) -> int:
+    """How far back the same position could have stood."""
+    if provides(rules.model, "reversible_plies"):
+        return int(rules.model.reversible_plies(state))
+    return 1 << 30
+
+
+def repeats(rules: Rules, worker: Worker, state: Any, ply: int) -> bool:
     """Note a position on the current line, and say whether meeting it here is a draw."""
-    if worker.trail is None:
-        return False
-    here = worker.trail_start + ply
-    worker.trail[here] = key
-    for earlier in range(here if ply else 0):
-        if worker.trail[earlier] == key:
+    trail: Any = worker.trail
+    here, key, back = worker.trail_start + ply, rules.key(state), reversible_plies(rules, state)
+    trail[here] = key
+    for earlier in range(0 if back > ply else here - back, here if ply else 0):
+        if trail[earlier] == key:
             return True
+    return False
+
+
+def is_drawn_by_count(rules: Rules, end: Any, reward: Any) -> bool:
+    """Whether a game may have ended for too many reversible plies, which its key does not show."""
+    if provides(rules.model, "reversible_plies"):
+        return reversible_plies(rules, end) > 0 and rules.reward_to(0, 0, reward) == 0
     return False
 
 
@@ -64,23 +75,3 @@ def must_act(rules: Rules, state: Any) -> bool:
     if provides(rules.model, "must_act"):
         return bool(rules.model.must_act(state))
     return False
-
-
-def is_futile(rules: Rules, standing: float, beta: int, depth: int) -> bool:
-    """Whether the mover is so far ahead that a shallow search will not bring it below `beta`."""
-    if provides(rules.model, "futility_margin"):
-        return (
-            depth <= FUTILE_DEPTH and encode(standing - rules.model.futility_margin * depth) >= beta
-        )
-    return False
-
-
-def reduction(rules: Rules, worker: Worker, state: Any, action: Any, tried: int, depth: int) -> int:
-    """How much shallower a late, unremarkable action is searched at first."""
-    if not provides(rules.model, "reductions"):
-        return 0
-    if not (worker.selective and rules.model.reductions and tried >= 3 and depth >= 3):
-        return 0
-    if priority(rules, state, action) > 0 or must_act(rules, state):
-        return 0
-    return min(int(0.75 + math.log(tried) * math.log(depth) / 2.25), depth - 2)

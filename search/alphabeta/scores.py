@@ -10,6 +10,7 @@ from planning.compiler.primitives import bits_float, float_bits
 MAX_PLY = 1000
 TAG = 1023
 INFINITE = 0x7FF << 52
+UNKNOWN = INFINITE + 1
 
 
 def encode(value: float) -> int:

@@ -1,6 +1,7 @@
 """All that one thread of a minimax search works with."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -8,15 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.budget import Budget
-from planning.compiler import Struct, provides
+from planning.compiler import Struct, in_python, provides
 from planning.rules import MAX_OUTCOMES, Rules, Store
 from search.alphabeta.lines import Lines
 from search.alphabeta.ordering import Ordering
-from search.alphabeta.scores import MAX_PLY
+from search.alphabeta.scores import MAX_PLY, encode
 from search.alphabeta.table import HINT, Table
 from search.evaluators import Compiled, value_range
 
 _UNSOUND = ("null_move", "futility_margin", "reductions")
+
+_REMEMBERED = 256
 
 GUESSED = 1
 """A score rests on a heuristic value or on unsound pruning."""
@@ -56,32 +59,32 @@ class Worker(Struct):
         table: Table,
         budget: Budget,
         lines: int = 1,
-        history: Store = None,
     ) -> None:
         game = rules.source
         self.evaluator, self.table, self.budget = evaluator, table, budget
-        self.order, self.lines = Ordering.new(rules), Lines.new(rules, lines)
+        self.gambles = any(getattr(game, name, None) for name in _UNSOUND)
+        self.order, self.lines = Ordering.new(rules, self.gambles), Lines.new(rules, lines)
+        self.candidates = rules.new_store(rules.action, 0)
+        """The actions that the root is confined to, if any."""
+        self.standings = np.empty(MAX_PLY + 1)
+        """The heuristic value at each ply of the current line, in a selective search."""
         self.outcomes: Store = None if rules.deterministic else rules.new_outcomes(MAX_OUTCOMES)
         self.discount = float(game.discount)
         self.by_depth = rules.players == 1 or not rules.deterministic or self.discount < 1
         self.low, self.high = value_range(game)
         self.bounded = math.isfinite(self.high - self.low)
-        self.gambles = any(getattr(game, name, None) for name in _UNSOUND)
         self.log: Log | None = None
         self.busy: NDArray[np.int64] | None = None
         """The moves that some thread is searching now, by hash."""
         self.shared_depth = 0
-        """Threads keep apart from this remaining depth up; below it that costs more than it saves."""
+        """Threads keep apart from this remaining depth up. Below it, that does not pay."""
         self.trail: NDArray[np.int64] | None = None
         """The keys of earlier positions that would draw if met again, then those of this line."""
-        self.history = history
         if provides(game, "repetition_limit"):
-            self.trail = np.zeros(len(history or ()) + MAX_PLY + 1, np.int64)
+            self.trail = np.zeros(_REMEMBERED + MAX_PLY + 1, np.int64)
         self.trail_start = 0
         self.selective = False
         """Whether the game's unsound pruning is on."""
-        self.checking = False
-        """Whether it was turned off to check a forced end."""
         self.solving = False
         self.taint = 0
         """`GUESSED` and `REPEATED`, for the score that was returned last."""
@@ -91,12 +94,41 @@ class Worker(Struct):
         """How many lines the root has found already; their first actions are left out."""
         self.depth = 0
         """The deepest iteration that is complete."""
+        self.reporting = False
+        self._on_depth: Callable[[], bool] = bool
+
+    @in_python
+    def report(self) -> bool:
+        """Tell the caller that an iteration is complete. True stops the search."""
+        return self._on_depth()
+
+    def is_decisive(self, score: int) -> bool:
+        """Heuristic values lie inside the game's range, so one at its edge is a forced end."""
+        return self.is_lost(score) or (self.bounded and score >= encode(self.high))
+
+    def is_lost(self, score: int) -> bool:
+        return self.bounded and score <= encode(self.low)
+
+    def remember(self, key: int) -> int:
+        """Make a position of the game so far a draw if it is met again. Gives its earlier count."""
+        trail: Any = self.trail
+        seen = 0
+        for index in range(self.trail_start):
+            seen += int(trail[index] == key)
+        if self.trail_start == _REMEMBERED:
+            self.trail_start = 0
+        trail[self.trail_start] = key
+        self.trail_start += 1
+        return seen
 
     def forget(self) -> None:
         """Drop what earlier searches taught about move order."""
         self.order.killers[:] = 0
         self.order.history[:] = 0
         self.table.words[:] = 0
+        self.trail_start = 0
+        if self.order.replies is not None:
+            self.order.replies[:] = 0
 
     def begin(self, clear_table: bool) -> None:
         """Get ready to search from another root."""

@@ -17,11 +17,12 @@ from typing import Any, Final
 import numpy as np
 
 from planning.budget import Budget
-from planning.compiler import Struct, fold, kernel, options
+from planning.compiler import Struct, fold, kernel, options, provides
 from planning.learning.traces import Traces
 from planning.randomness import uniform
 from planning.rules import Rules
 from search.alphabeta.deepening import deepen
+from search.alphabeta.pruning import reversible_plies
 from search.alphabeta.scores import decode
 from search.alphabeta.table import LOWER, UPPER
 from search.alphabeta.worker import Worker
@@ -96,7 +97,7 @@ def _play(rules: Rules, learner: Learner) -> None:
             _mark_leaf(rules, learner, state)
         else:
             _tree_strap(rules, learner)
-        if uniform(learner.rng) < learner.epsilon:
+        if _repeats(rules, worker, state) or uniform(learner.rng) < learner.epsilon:
             action = rules.random_action(state, worker.order.actions, learner.rng)
             traces.decay(0.0)  # what follows says nothing of the best play before it
         mover = rules.player(state)
@@ -108,6 +109,18 @@ def _play(rules: Rules, learner: Learner) -> None:
                 learner.learn(-remainder)
             break
         carry = worker.discount if rules.player(state) == mover else -worker.discount
+
+
+def _repeats(rules: Rules, worker: Worker, state: Any) -> bool:
+    """Add a position to the game's history, and say whether it was there already.
+
+    A game that is going round in circles teaches nothing, so a random move then breaks the circle.
+    """
+    if not provides(rules.model, "repetition_limit"):
+        return False
+    if reversible_plies(rules, state) == 0:
+        worker.trail_start = 0
+    return worker.remember(rules.key(state)) > 0
 
 
 def _mark_leaf(rules: Rules, learner: Learner, state: Any) -> None:

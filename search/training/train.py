@@ -10,6 +10,7 @@ import numpy as np
 
 from planning.binding import bind, falls_back
 from planning.budget import Budget, ProgressOption
+from planning.compiler import provides
 from planning.errors import FormatError
 from planning.files import StrPath, load_archive, save_archive
 from planning.learning.traces import Traces
@@ -17,7 +18,8 @@ from planning.limit import Limit, Stop
 from planning.model import Model
 from planning.randomness import Seed, make_rng
 from planning.result import Result
-from search.alphabeta.minimax import check_searchable, room_to_recurse
+from search.alphabeta.minimax import check_searchable
+from search.alphabeta.run import room_to_recurse
 from search.alphabeta.table import Table
 from search.alphabeta.worker import Log, Worker
 from search.evaluators import KIND, VERSION, LinearEvaluator, compile_linear
@@ -75,7 +77,8 @@ def train(
     Args:
         limit: Episodes, counting those in the checkpoint, or seconds.
         method: TD(λ), TD-Leaf(λ) or TreeStrap.
-        evaluator: The weights to start from, which are not changed; by default zeros.
+        evaluator: The weights to start from, which are not changed; by default the game's
+            `untrained_evaluator()`, or zeros.
         depth: Of the search for each move; by default 1, 2 and 3 for the three methods.
         alpha: The share of an error that one update removes; by default 0.2, 0.2 and 0.1.
         lam: λ, how far back an error reaches.
@@ -138,12 +141,15 @@ class _Run:
     def __init__(self, game: Model, settings: Settings, start: LinearEvaluator | None, seed: Seed):
         self.rules = rules = bind(game)
         self.settings = settings
+        if start is None and provides(game, "untrained_evaluator"):
+            start = game.untrained_evaluator()  # type: ignore[attr-defined]
         start = start or LinearEvaluator.zeros(game)
         compile_linear(game, start)  # refuses weights for another game
         self.evaluator = LinearEvaluator(start.weights, squash=start.squash, game=game)
         table = Table.with_pairs(1 << min(3 * settings.depth, 18))
         linear = compile_linear(game, self.evaluator)
         worker = Worker(rules, linear, table, Budget("train", None, "nodes"))
+        worker.selective = worker.gambles
         if settings.method == "treestrap":
             states = rules.new_store(rules.state, _LOGGED)
             worker.log = Log(states, np.empty(_LOGGED), np.empty(_LOGGED, np.int64))

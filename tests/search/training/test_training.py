@@ -174,7 +174,7 @@ def test_othello_features_are_the_same_under_every_symmetry():
     rows = np.array(
         [
             list(row)
-            for row in game.format(game.parse("f5 d6 c3 d3 c4 f4 f6 b4 f3 e3"))[:-2].split("/")
+            for row in game.format(game.parse("f5 d6 c3 d3 c4 f4 f6 b4 f3"))[:-2].split("/")
         ]
     )
     seen = set()

@@ -1,0 +1,1 @@
+"""Chess: compiled rules and features, with python-chess for notation and the outside world."""
