@@ -4,16 +4,19 @@ A side has one byte for each pit, in the order of sowing, and then one for the s
 pit, from 0; the notation counts from 1.
 """
 
+import functools
+import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from games.notation import split_moves
 from planning import Model
-from planning.compiler.primitives import mix, popcount, wrap
+from planning.compiler.primitives import mix, popcount, shift_right, wrap
 from planning.randomness import below
 
 MAX_PITS = 7
@@ -21,7 +24,17 @@ MAX_SEEDS = 127
 """On the whole board, so that the top bit of every byte is free."""
 
 _ONES = 0x0101010101010101
+_MULTIPLIER = 6364136223846793005  # of Knuth's congruential generator, which fits a register
 _COUNTS = 16  # features tell apart pits of up to 15 seeds
+
+# What sowing does is tabulated by pit and seeds. Each of these starts a column of the table.
+_ROWS = (MAX_PITS + 1) * (MAX_SEEDS + 1)
+_MINE, _THEIRS = 0, _ROWS  # what is added to each side
+_LAST = 2 * _ROWS  # the pit that must have been empty for a capture, as a mask
+_FACING = 3 * _ROWS  # the pit that is captured then, as a mask
+_TO_STORE = 4 * _ROWS  # the shift from that pit to a store
+_CAPTOR = 5 * _ROWS  # what moves the capturing seed to the store
+_PASSES = 6 * _ROWS  # 1 if the turn passes
 
 
 class Position(NamedTuple):
@@ -43,6 +56,8 @@ class Kalah(Model):
 
     pits: Final[int] = 6
     seeds: Final[int] = 4
+    sowings: NDArray[np.int64] = field(init=False, repr=False, compare=False)
+    triples: NDArray[np.uint8] = field(init=False, repr=False, compare=False)
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def __post_init__(self) -> None:
@@ -53,6 +68,9 @@ class Kalah(Model):
                 f"Kalah with {pits!r} pits of {seeds!r} seeds is not supported: it needs 1 to "
                 f"{MAX_PITS} pits a side, and 2 to {MAX_SEEDS} seeds in all"
             )
+        triples = list(itertools.product(range(pits), repeat=3))
+        object.__setattr__(self, "triples", np.array(triples, np.uint8).ravel())
+        object.__setattr__(self, "sowings", _all_sowings(pits))
 
     @property
     def feature_count(self) -> int:
@@ -74,29 +92,27 @@ class Kalah(Model):
                 yield pit
 
     def step(self, state: Position, action: int) -> tuple[Position, float]:
-        pits, circuit = self.pits, 2 * self.pits + 1
-        held = _seeds(state.mine, action)
-        # Sow as if from before the first pit, and take back what that put up to the emptied one.
-        reach = action + held
-        laps = reach // circuit
-        last = reach - laps * circuit
-        mine = state.mine - (held << 8 * action) + _ones(min(last, pits) + 1) - _ones(action + 1)
-        mine += laps * (_ones(pits) << 8 | 1)
-        theirs = state.theirs + laps * _ones(pits) + _ones(max(last - pits, 0))
-        # The rest is arithmetic too, because in random play each branch is a coin toss.
-        own = min(last, pits - 1)
-        facing = _seeds(theirs, pits - 1 - own)
-        captures = -int((last < pits) & (_seeds(mine, own) == 1) & (facing > 0))
-        mine += (facing + 1 << 8 * pits) - (1 << 8 * own) & captures
-        theirs -= facing << 8 * (pits - 1 - own) & captures
-        passes = int(last != pits)
-        if self._in_pits(mine) == 0 or self._in_pits(theirs) == 0:
-            mine, theirs = self._stored(mine), self._stored(theirs)
-            reward = float(max(-1, min(mine - theirs, 1)))
-        else:
-            reward = 0.0
-        swap = (mine ^ theirs) & -passes
-        return Position(mine ^ swap, theirs ^ swap, state.turn ^ passes), reward
+        mine, theirs, passes = self._play(state.mine, state.theirs, _sowing(state.mine, action & 7))
+        turn = state.turn ^ passes
+        if self._in_pits(mine) and self._in_pits(theirs):
+            return Position(mine, theirs, turn), 0.0
+        end = Position(self._stored(mine), self._stored(theirs), turn)
+        return end, _result(end, state.turn)
+
+    def _play(self, mine: int, theirs: int, sowing: int) -> tuple[int, int, int]:
+        """The sides of the next player and of the other, and 1 if the turn has passed.
+
+        Conditions are masks, because in random play a branch on one would be a coin toss.
+        """
+        sowings = self.sowings
+        theirs += int(sowings[_THEIRS + sowing])
+        facing = theirs & int(sowings[_FACING + sowing])
+        facing &= (mine & int(sowings[_LAST + sowing])) - 1 >> 63
+        prize = (facing << int(sowings[_TO_STORE + sowing])) + int(sowings[_CAPTOR + sowing])
+        mine += int(sowings[_MINE + sowing]) + (prize & -int(facing != 0))
+        theirs -= facing
+        passes = int(sowings[_PASSES + sowing])
+        return theirs if passes else mine, mine if passes else theirs, passes
 
     def key(self, state: Position) -> int:
         return mix(state.mine) ^ wrap(state.theirs << 1 | state.turn)
@@ -116,11 +132,20 @@ class Kalah(Model):
 
     def rollout(self, state: Position, rng: np.random.Generator) -> float:
         """A random game, which stops as soon as a store holds over half of the seeds."""
-        now, half = Position(state.mine, state.theirs, state.turn), self.pits * self.seeds
-        while not self.terminal(now) and max(now.mine, now.theirs) >> 8 * self.pits <= half:
-            now = self.step(now, self.random_action(now, rng))[0]
-        lead = max(-1, min(self._lead(now), 1))
-        return float(lead if now.turn == state.turn else -lead)
+        mine, theirs, turn = state
+        pits, majority = self.pits, self.pits * self.seeds + 1 << 8 * self.pits
+        bits = mix(below(rng, 1 << 53))
+        while max(mine, theirs) < majority and self._in_pits(mine) and self._in_pits(theirs):
+            # The first of three random pits that has seeds. If none has, nothing happens.
+            bits = wrap(bits * _MULTIPLIER + 1)
+            draws = 3 * (shift_right(bits, 32) * (pits * pits * pits) >> 32)
+            sowing = _sowing(mine, int(self.triples[draws]))
+            for draw in (1, 2):
+                pit = int(self.triples[draws + draw])
+                sowing ^= (sowing ^ _sowing(mine, pit)) & -int(_seeds(mine, pit) != 0)
+            mine, theirs, passes = self._play(mine, theirs, sowing)
+            turn ^= passes
+        return _result(Position(self._stored(mine), self._stored(theirs), turn), state.turn)
 
     def evaluate(self, state: Position) -> float:
         """The lead in the stores, scaled to lie between a loss and a win."""
@@ -215,5 +240,37 @@ def _seeds(side: int, hole: int) -> int:
 
 
 def _ones(holes: int) -> int:
-    """One seed in each of the first 0 to 8 holes."""
-    return _ONES >> 32 - 4 * holes >> 32 - 4 * holes
+    """One seed in each of the first holes."""
+    return _ONES >> 64 - 8 * holes
+
+
+def _result(end: Position, player: int) -> float:
+    lead = max(-1, min(end.mine - end.theirs, 1))
+    return float(lead * (1 - 2 * (end.turn ^ player)))
+
+
+def _sowing(side: int, pit: int) -> int:
+    """The row of the table for a move."""
+    return 8 * _seeds(side, pit) + pit
+
+
+@functools.cache
+def _all_sowings(pits: int) -> NDArray[np.int64]:
+    table, store, circuit = np.zeros(_PASSES + _ROWS, np.int64), 1 << 8 * pits, 2 * pits + 1
+    for pit in range(pits):
+        mine = theirs = 0
+        for held in range(1, MAX_SEEDS + 1):
+            last, row = (pit + held) % circuit, held << 3 | pit
+            if last <= pits:
+                mine += 1 << 8 * last
+            else:
+                theirs += 1 << 8 * (last - pits - 1)
+            table[_MINE + row], table[_THEIRS + row] = mine - (held << 8 * pit), theirs
+            table[_PASSES + row] = last != pits
+            if last < pits and held <= circuit:  # after a whole lap the pit is not empty
+                table[_LAST + row] = 0 if last == pit else 255 << 8 * last
+                table[_FACING + row] = 255 << 8 * (pits - 1 - last)
+                table[_TO_STORE + row] = 8 * (last + 1)
+                table[_CAPTOR + row] = store - (1 << 8 * last)
+    table.flags.writeable = False
+    return table

@@ -165,6 +165,11 @@ class Arena(Struct):
         self.links[parent, trie + (bits & 1)] = branch
 
 
+def as_index(number: int) -> int:
+    """The same number, which the compiler then knows is not negative, and so does not check."""
+    return int(number) & 0x7FFF_FFFF
+
+
 def clear(node: Node) -> None:
     """Make a node unvisited and childless. Extra fields are their users' to set."""
     node["value"] = node["bonus"] = 0.0

@@ -13,8 +13,17 @@ from typing import Final
 import numpy as np
 
 from planning.compiler import Struct
-from search.montecarlo.arena import NONE, Arena, Node
+from planning.compiler.primitives import highest_bit
+from search.montecarlo.arena import NONE, Arena, Node, as_index
 from search.montecarlo.rave import blend
+
+# sqrt(log(N)) by the seven leading bits of N. Each step down the tree would wait for a logarithm.
+_ROOT_LOGS = np.sqrt(np.log(np.outer(2.0 ** np.arange(64), 1 + np.arange(64) / 64).ravel() + 1e-9))
+
+
+def _leading_bits(count: int) -> int:
+    top = highest_bit(count | 1)
+    return top << 6 | count << 6 >> top & 63
 
 
 class Selection(Struct):
@@ -35,7 +44,7 @@ class Selection(Struct):
         equivalence: float = 0.0,
         batched: bool = False,
     ) -> None:
-        self.exploration, self.equivalence = float(exploration), float(equivalence)
+        self.exploration, self.equivalence = max(float(exploration), 1e-100), float(equivalence)
         self.puct, self.rave, self.batched = puct, equivalence > 0, batched
         self.eager = self.puct or self.rave
         self.low, self.high = np.array([[math.inf] * players, [-math.inf] * players])
@@ -59,14 +68,16 @@ class Selection(Struct):
         spread = self.high[mover] - self.low[mover]
         if not spread > 0:  # all values are equal, so any weight that rounding keeps will do
             spread = 1.0 + max(self.high[mover], -self.low[mover], 0.0)
-        growth = float(node["visits"]) if self.puct else math.log(node["visits"])
-        return max(self.exploration * spread * math.sqrt(growth), 1e-300)  # type: ignore[no-any-return]
+        visits = int(node["visits"])
+        growth = math.sqrt(visits) if self.puct else _ROOT_LOGS[_leading_bits(visits)]
+        return self.exploration * spread * growth  # type: ignore[no-any-return]
 
     def choose(self, tree: Arena, node: Node, mover: int, weight: float) -> tuple[int, float]:
         """The unsolved child in use that has the highest score, and that score."""
         chosen, highest = NONE, -math.inf
         unvisited = _mean_of_children(tree, node, self) if self.puct else math.inf
-        for index in range(node["first"], node["first"] + node["tried"]):
+        first = as_index(node["first"])
+        for index in range(first, first + as_index(node["tried"])):
             child = tree.nodes[index]
             if self.eager or self.batched:
                 score = self._score(child, mover, weight, unvisited)

@@ -12,7 +12,7 @@ from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
 from planning.randomness import below
 from planning.rules import Rules, Store
-from search.montecarlo.arena import NONE, Arena, Node, is_decided
+from search.montecarlo.arena import NONE, Arena, Node, as_index, is_decided
 from search.montecarlo.batches import Batch
 from search.montecarlo.proofs import Proofs, best_solved
 from search.montecarlo.returns import Returns
@@ -25,10 +25,10 @@ MAX_DEPTH = 1024
 
 STEP = np.dtype(
     [
-        ("node", "i4"),
-        ("child", "i4"),
+        ("node", "u4"),
+        ("child", "u4"),
         ("branch", "i4"),  # holds the node's state, where there is chance
-        ("mover", "i2"),
+        ("mover", "u2"),
         ("outbid", "i2"),  # whether the node's best solved child beats the one that was visited
     ]
 )
@@ -129,7 +129,8 @@ def _descend(rules: Rules, search: Search, start: int) -> tuple[Any, int, int, i
             search.returns.load(rules, best_solved(tree, node), mover)
             return state, NONE, end, _DECIDED
 
-        child, outbid = _select(rules, search, index, state, mover)
+        chosen, outbid = _select(rules, search, index, state, mover)
+        child = as_index(chosen)
         step = search.path[end]
         step["node"], step["child"], step["branch"] = index, child, branch
         step["mover"], step["outbid"] = mover, outbid
@@ -242,14 +243,15 @@ def _back_up(rules: Rules, search: Search, start: int, end: int, ended: bool) ->
     plies = 0 if ended else NONE  # to the end of the game, while `returns` is newly exact
     for at in range(end - 1, start - 1, -1):
         step = search.path[at]
-        node, child, mover = tree.nodes[step["node"]], tree.nodes[step["child"]], int(step["mover"])
+        index, mover = as_index(step["child"]), as_index(step["mover"])
+        node, child = tree.nodes[step["node"]], tree.nodes[index]
         returns.precede(rules, mover, search.rewards[at], search.rollouts.discount)
         if search.batch is not None:
             child["pending"] -= 1
         if proofs is not None and not rules.deterministic and plies != NONE:
             if plies or child["visits"] == 1:
                 state = tree.outcomes[step["branch"]]
-                plies = proofs.average(rules, tree, state, step["child"], mover, returns)
+                plies = proofs.average(rules, tree, state, index, mover, returns)
             else:  # one more terminal outcome changes nothing
                 plies = NONE
         if search.batch is not None and proofs is not None and child["distance"]:
@@ -259,7 +261,7 @@ def _back_up(rules: Rules, search: Search, start: int, end: int, ended: bool) ->
         else:
             returns.store(rules, child, mover)
             search.rule.observe(mover, child["value"])
-            proofs.solve(tree, node, step["child"], plies + 1)
+            proofs.solve(tree, node, index, plies + 1)
             plies = best_solved(tree, node)["distance"] if is_decided(node) else NONE
         if rave is not None:
             rave.note(child["label"], mover)
