@@ -143,10 +143,8 @@ class Hex(Model):
 
     def parse(self, text: str) -> Position:
         """The position after moves such as "f6 c8", or one that `format` wrote."""
-        state: Position
         if "/" not in text:
-            state = super().parse(" ".join(split_moves(text)))
-            return state
+            return Position(*super().parse(" ".join(split_moves(text))))
         first, second = map(_split, read_grid(text, self.size, self.size + 1))
         turn = (_count(first) + _count(second)) & 1
         mine, theirs = (second, first) if turn else (first, second)

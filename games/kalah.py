@@ -186,10 +186,8 @@ class Kalah(Model):
 
     def parse(self, text: str) -> Position:
         """The position after pits such as "3 6 2", or one that `format` wrote."""
-        state: Position
         if "/" not in text:
-            state = super().parse(" ".join(split_moves(text)))
-            return state
+            return Position(*super().parse(" ".join(split_moves(text))))
         parts = [re.findall(r"[^\s,()]+", part) for part in text.split("/")]
         shaped = [len(part) for part in parts] == [self.pits + 1, self.pits + 1, 1]
         if (

@@ -74,10 +74,8 @@ class TicTacToe(Model):
 
     def parse(self, text: str) -> Position:
         """The position after cells such as "513", or a board such as "O.X/.X./..."."""
-        state: Position
         if "/" not in text:
-            state = super().parse(" ".join(split_moves(text)))
-            return state
+            return Position(*super().parse(" ".join(split_moves(text))))
         first, second = read_grid(text, 3, 3)
         mine, theirs = (second, first) if popcount(first | second) & 1 else (first, second)
         state = Position(mine, theirs, _is_over(mine, theirs))

@@ -41,6 +41,7 @@ _EXTRAS = {
 _BY_KEY, _BY_ORDER = 0, 2
 _KEY, _TARGET = 4, 5
 BRANCH_BYTES = 8 * (_TARGET + 1)
+_MOST_PATIENCE = 32
 _SLACK = MAX_ACTIONS + 2  # what one simulation may add
 
 
@@ -99,14 +100,22 @@ class Arena(Struct):
         """Whether a simulation may add one set of children and one branch."""
         return self.used < self.most
 
-    def expand(self, rules: Rules, node: Node, state: Any) -> None:
-        """Give a node the legal actions as children, none of them tried."""
-        first = self.used
-        self.used = rules.actions(state, self.actions, first)
-        if self.used - first > MAX_ACTIONS:
+    def expand(self, rules: Rules, node: Node, state: Any, patience: float = 0.0) -> bool:
+        """Give a node the legal actions as untried children, and say whether that was done.
+
+        It first needs `patience` visits for each, lest a wide game fill memory with them.
+        """
+        visits = node["visits"]
+        if visits < _MOST_PATIENCE and visits < patience * node["unsolved"]:
+            return False
+        count = node["unsolved"] = rules.actions(state, self.actions, self.used) - self.used
+        if count > MAX_ACTIONS:
             raise ValueError("a state has over 65,536 actions")
-        node["first"] = first
-        node["count"] = node["unsolved"] = self.used - first
+        if visits < _MOST_PATIENCE and visits < patience * count:
+            return False
+        node["first"], node["count"] = self.used, count
+        self.used += count
+        return True
 
     def try_next(self, node: Node, rng: np.random.Generator) -> int:
         """Bring a random untried child into use, and give its index."""
@@ -192,6 +201,13 @@ def values_at(store: Store, rows: NDArray[np.int64]) -> list[Any]:
     if isinstance(store, Packed):
         return store._layout.decode(store.words[rows], store._example)
     return [store[row] for row in rows.tolist()]
+
+
+def copy_rows(source: Store, start: int, target: Store, count: int) -> None:
+    """Fill the first rows of a store from another."""
+    if isinstance(source, Packed):
+        source, target = source.words, target.words
+    target[:count] = source[start : start + count]
 
 
 @functools.cache

@@ -24,6 +24,15 @@ class Answer(NamedTuple):
     """A row for each state: the value to the player to move, or else to each player."""
 
 
+class OneByOne(NamedTuple):
+    """A function of one state as a batch function."""
+
+    function: Callable[[Any], Any]
+
+    def __call__(self, states: list[Any]) -> list[Any]:
+        return [self.function(state) for state in states]
+
+
 class Oracle:
     """A user's batch function, with its answers checked. One thread calls it at a time."""
 
@@ -40,7 +49,8 @@ class Oracle:
         try:
             values = np.asarray(given, np.float64)
         except (TypeError, ValueError) as error:
-            raise ValueError(f"the evaluator must return values or (priors, values): {error}") from None  # fmt: skip
+            message = f"the evaluator must return values or (priors, values): {error}"
+            raise ValueError(message) from None
         if values.shape not in ((count, self._width), (count,) * self._width):
             each = "a value" if self._width == 1 else f"a value for each of {self._width} players"
             raise ValueError(
@@ -87,7 +97,7 @@ def _look_up(
     if isinstance(store, Packed) and store._layout.kind == "int" and hasattr(priors, "__array__"):
         table, numbers = np.asarray(priors), store.words[children, 0]
         if table.ndim == 2 and numbers.min() >= 0 and numbers.max() < table.shape[1]:
-            return table[rows, numbers].astype(np.float64)
+            return np.asarray(table[rows, numbers], np.float64)
     actions = values_at(store, children)
     return np.array([_weight(priors[r], a) for r, a in zip(rows.tolist(), actions, strict=True)])
 

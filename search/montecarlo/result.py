@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from planning.compiler import Packed, identity, kernel
+from planning.compiler import identity, kernel
 from planning.model import Model, supports
 from planning.rules import Rules, Store, values_in
-from search.montecarlo.arena import NONE, Arena, Node, is_decided, values_at
+from search.montecarlo.arena import NONE, Arena, Node, copy_rows, is_decided, values_at
 from search.montecarlo.proofs import count_solved
 from search.montecarlo.simulate import MAX_DEPTH
 from search.result import SearchResult
@@ -98,10 +98,8 @@ def _cut_root(rules: Rules, tree: Arena) -> Root:
     nodes = tree.nodes[first - 1 : end].copy()
     nodes[0] = root
     nodes[0]["first"] = 1
-    if not isinstance(tree.actions, Packed):
-        return Root(nodes, tree.actions[first:end])
     actions = rules.new_store(rules.action, end - first)
-    actions.words[:] = tree.actions.words[first:end]
+    copy_rows(tree.actions, first, actions, end - first)
     return Root(nodes, actions)
 
 
@@ -218,4 +216,4 @@ def _best_child(nodes: NDArray[Any], node: Node) -> int:
         return solved if sure > rank[1] or (sure == rank[1] and sure > 0) else chosen
     if sure >= 0:
         return solved
-    return node["first"] + node["tried"] if chosen == NONE else chosen  # type: ignore[no-any-return]
+    return node["first"] + node["tried"] if chosen == NONE else chosen

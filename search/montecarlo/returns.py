@@ -8,6 +8,8 @@ from planning.compiler import Struct
 from planning.rules import Rules
 from search.montecarlo.arena import Node
 
+_GAP = 16  # threads that write to one cache line slow each other down
+
 
 class Returns(Struct):
     """Total discounted rewards. Where a reward is one number, only the first player's is kept."""
@@ -16,7 +18,7 @@ class Returns(Struct):
 
     def __init__(self, rules: Rules) -> None:
         self.width = 1 if rules.zero_sum else rules.players
-        self.totals = np.empty(self.width)
+        self.totals = np.empty(self.width + 2 * _GAP)[_GAP:-_GAP]
 
     def clear(self) -> None:
         for player in range(self.width):

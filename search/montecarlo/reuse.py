@@ -55,7 +55,7 @@ def copy_subtree(
     index = 0
     while index < new.used and (index == 0 or new.used < most):
         if origins[index] != NONE and old.nodes[origins[index]]["tried"]:
-            _copy_children(rules, old, origins[index], new, index, origins)
+            _copy_children(old, origins[index], new, index, origins)
         index += 1
 
 
@@ -66,7 +66,7 @@ def _copy_node(old: Arena, source: int, new: Arena, index: int) -> None:
 
 
 def _copy_children(
-    rules: Rules, old: Arena, source: int, new: Arena, index: int, origins: NDArray[np.int32]
+    old: Arena, source: int, new: Arena, index: int, origins: NDArray[np.int32]
 ) -> None:
     node, first = old.nodes[source], new.used
     copy = new.nodes[index]
@@ -76,11 +76,11 @@ def _copy_children(
     for offset in range(node["count"]):
         child = node["first"] + offset
         new.actions[first + offset] = old.actions[child]
-        origins[first + offset] = child if rules.deterministic and offset < node["tried"] else NONE
+        origins[first + offset] = NONE if old.branching or offset >= node["tried"] else child
         if offset >= node["tried"]:
             continue
         _copy_node(old, child, new, first + offset)
-        if not rules.deterministic:
+        if old.branching:
             for number in range(old.nodes[child]["count"]):
                 if new.used >= new.capacity:
                     break

@@ -8,6 +8,7 @@ import numpy as np
 
 from planning.budget import Budget
 from planning.compiler import Struct
+from planning.compiler.store import conform
 from planning.rules import Rules, Store
 from search.evaluators import Compiled
 from search.montecarlo.rave import Rave
@@ -49,7 +50,8 @@ class Rollouts(Struct):
     ) -> None:
         """Add the value of a state that is not terminal, looking at most `horizon` steps on."""
         if self.hooked:
-            returns.add(rules, rules.player(state), float(rules.model.rollout(state, rng)), 1.0)
+            total = conform(rules.reward, rules.model.rollout(state, rng))
+            returns.add(rules, rules.player(state), total, 1.0)
             return
         weight = 1.0
         for step in range(1, min(self.steps, horizon) + 1):

@@ -4,7 +4,7 @@
     PUCT    value + exploration * spread * prior * sqrt(N) / (1 + n)
 
 N and n are the visits of the parent and the child. `spread` is the range of the returns that the
-player has seen, so neither the scale nor the offset of the rewards matters.
+player has seen, so the scale of the rewards does not matter.
 """
 
 import math
@@ -14,7 +14,7 @@ import numpy as np
 
 from planning.compiler import Struct
 from planning.compiler.primitives import highest_bit
-from search.montecarlo.arena import NONE, Arena, Node, as_index
+from search.montecarlo.arena import Arena, Node, as_index
 from search.montecarlo.rave import blend
 
 # sqrt(log(N)) by the seven leading bits of N. Each step down the tree would wait for a logarithm.
@@ -74,9 +74,9 @@ class Selection(Struct):
 
     def choose(self, tree: Arena, node: Node, mover: int, weight: float) -> tuple[int, float]:
         """The unsolved child in use that has the highest score, and that score."""
-        chosen, highest = NONE, -math.inf
-        unvisited = _mean_of_children(tree, node, self) if self.puct else math.inf
         first = as_index(node["first"])
+        chosen, highest = first, -math.inf
+        unvisited = _mean_of_children(tree, node, self) if self.puct else math.inf
         for index in range(first, first + as_index(node["tried"])):
             child = tree.nodes[index]
             if self.eager or self.batched:
@@ -100,7 +100,7 @@ class Selection(Struct):
             value = worst + (value - worst) * finished / visits if finished else worst
         if self.puct:
             return value + weight * child["prior"] / (1 + visits)  # type: ignore[no-any-return]
-        return value + weight * math.sqrt(1.0 / max(visits, 1))  # type: ignore[no-any-return]
+        return value + weight * math.sqrt(1.0 / max(visits, 1))
 
     def _finished(self, child: Node) -> int:
         return child["visits"] - child["pending"] if self.batched else child["visits"]  # type: ignore[no-any-return]

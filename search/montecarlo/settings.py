@@ -10,6 +10,7 @@ import numpy as np
 from planning.budget import UNLIMITED
 from planning.compiler import provides
 from planning.model import supports
+from planning.randomness import make_rng
 from planning.rules import MAX_ACTIONS, Rules
 from search.evaluators import Compiled, value_range
 from search.montecarlo.arena import BRANCH_BYTES, Arena, node_type
@@ -23,8 +24,9 @@ from search.montecarlo.simulate import MAX_DEPTH, STEP, Search
 from search.montecarlo.widening import Widening
 
 EQUIVALENCE = 1000.0
-_EXPLORATION = {"uct": 0.5, "puct": 1.25, "rave": 0.05}
+_EXPLORATION = {"uct": 0.6, "puct": 1.25, "rave": 0.05}
 _ENDLESS_HORIZON = 100  # for a model that has neither an end nor a discount
+_PATIENCE = 1 / 8  # the rollouts from a leaf, for each of its actions, before it gets children
 _OBJECT_BYTES = 256  # a guess at a state or action in the interpreter
 _MAX_NODES = (1 << 31) - 4 * MAX_ACTIONS
 
@@ -34,7 +36,7 @@ def check_number(name: str, value: Any, least: float, most: float, whole: bool =
     plain = type(value) is int or isinstance(value, numbers.Integral if whole else numbers.Real)
     if not plain or not least <= value <= most:
         kind = "a whole number" if whole else "a number"
-        raise ValueError(f"mcts: {name} must be {kind} from {least:g} to {most:g}, not {value!r}")
+        raise ValueError(f"{name} must be {kind} from {least:g} to {most:g}, not {value!r}")
 
 
 class Settings(NamedTuple):
@@ -47,6 +49,7 @@ class Settings(NamedTuple):
     widening: tuple[float, float]
     evaluator: Any
     prior: Callable[[Any, Any], float] | None
+    noise: float
     batch: int
     """0 if leaves are valued in the kernel."""
     batch_priors: bool
@@ -72,6 +75,11 @@ class Settings(NamedTuple):
         if not rules.deterministic:
             size += BRANCH_BYTES + state
         return max(2, min(int(self.memory * (1 << 20) / size), _MAX_NODES))
+
+    def horizon(self, rules: Rules) -> int:
+        """How many steps from the root count, or `UNLIMITED`."""
+        endless = rules.source.discount == 1 and not provides(rules.source, "terminal")
+        return _ENDLESS_HORIZON if endless and self.depth == UNLIMITED else self.depth
 
     def new_tree(self, rules: Rules, capacity: int) -> Arena:
         kind, most = self.node_kind(rules), self.most_nodes(rules)
@@ -99,25 +107,22 @@ class Settings(NamedTuple):
         sampled_actions = not provides(game, "actions")
         sampled_outcomes = not rules.deterministic and not supports(game, "outcomes")
         sampled = sampled_actions or sampled_outcomes
-        horizon = self.depth
+        horizon, steps = self.horizon(rules), self.rollout_depth
         if horizon == UNLIMITED and discount == 1:
-            horizon = MAX_STEPS if provides(game, "terminal") else _ENDLESS_HORIZON
-        steps = self.rollout_depth
-        if steps is None:
-            steps = (
-                0 if valuer is not None else horizon if discount == 1 else useful_steps(discount)
-            )
-        plain = valuer is None and rave is None and discount == 1 and self.depth == UNLIMITED
+            horizon = MAX_STEPS
+        if steps is None and valuer is None:
+            steps = horizon if discount == 1 else useful_steps(discount)
+        plain = self.rollout_depth is None and self.depth == UNLIMITED and discount == 1
+        hooked = plain and valuer is None and rave is None and _has_rollout(rules, tree)
         batch = None
         if isinstance(valuer, Oracle):
             batch, valuer = Batch(rules, valuer, tree, self.batch, self.batch_priors), None
-        hooked = plain and rules.zero_sum and provides(game, "rollout")
         scratch = rules.new_store(rules.action, MAX_ACTIONS)
         length = MAX_DEPTH + 64 * self.batch
         return Search(
             tree,
             rule,
-            Rollouts(scratch, discount, int(steps), valuer, hooked, rave),
+            Rollouts(scratch, discount, int(steps or 0), valuer, hooked, rave),
             Returns(rules),
             Proofs(rules, ceiling) if self.prove and not sampled else None,
             batch,
@@ -126,11 +131,20 @@ class Settings(NamedTuple):
             sampled_actions,
             sampled_outcomes,
             ceiling == math.inf and not rule.eager,
+            _PATIENCE if steps else 0.0,
             np.empty(length, STEP),
             rules.new_store(rules.reward, length),
             rng,
             horizon,
         )
+
+
+def _has_rollout(rules: Rules, tree: Arena) -> bool:
+    """Whether the model's own `rollout` gives every player's return."""
+    game: Any = rules.source
+    return provides(game, "rollout") and (
+        rules.zero_sum or isinstance(game.rollout(tree.outcomes[0], make_rng(0)), tuple)
+    )
 
 
 class Grown(NamedTuple):

@@ -53,6 +53,8 @@ class Search(Struct):
     sampled_outcomes: Final[bool]
     wary: Final[bool]
     """Whether returns far outside those seen so far may be waiting."""
+    patience: float
+    """See `Arena.expand`."""
     path: NDArray[Any]
     rewards: Store
     """The reward of each step of `path`."""
@@ -91,7 +93,7 @@ def simulate(rules: Rules, search: Search, budget: Budget) -> bool:
 @kernel
 def expand_root(rules: Rules, search: Search) -> None:
     """Give the root its children, so that their priors can be set."""
-    _expand(rules, search, search.tree.nodes[0], search.tree.outcomes[0])
+    _expand(rules, search, search.tree.nodes[0], search.tree.outcomes[0], 0.0)
 
 
 @options(inline=True)
@@ -115,13 +117,14 @@ def _descend(rules: Rules, search: Search, start: int) -> tuple[Any, int, int, i
                 if node["count"]:
                     search.batch.repeats += 1
                 elif fits:
-                    _expand(rules, search, node, state)
+                    _expand(rules, search, node, state, 0.0)
                     return state, index, end, _LEAF
                 return state, NONE, end, _LEAF
             if index and (node["visits"] == 1 or not fits):
                 return state, NONE, end, _LEAF
-            if not search.sampled_actions:
-                _expand(rules, search, node, state)
+            patience = search.patience if index else 0.0
+            if not search.sampled_actions and not _expand(rules, search, node, state, patience):
+                return state, NONE, end, _LEAF
         elif end == deepest:
             return state, NONE, end, _LEAF
         mover = rules.player(state)
@@ -155,11 +158,17 @@ def _enter(tree: Arena, node: Node) -> None:
     node["visits"] += 1
 
 
-def _expand(rules: Rules, search: Search, node: Node, state: Any) -> None:
+def _expand(rules: Rules, search: Search, node: Node, state: Any, patience: float) -> bool:
+    if not search.tree.expand(rules, node, state, patience):
+        return False
+    if search.rule.eager:
+        _open_children(search, node, state)
+    return True
+
+
+def _open_children(search: Search, node: Node, state: Any) -> None:
+    """Bring all children into use at once, with their priors."""
     tree, rave = search.tree, search.rollouts.rave
-    tree.expand(rules, node, state)
-    if not search.rule.eager:
-        return
     total = 0.0
     for _ in range(node["count"]):  # in random order, which settles ties
         index = tree.try_next(node, search.rng)

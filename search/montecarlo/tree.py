@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from planning.budget import UNLIMITED
 from planning.rules import MAX_ACTIONS, Rules, Store, values_in
-from search.montecarlo.arena import NONE, Arena, Node
+from search.montecarlo.arena import NONE, Arena, Node, copy_rows
 from search.montecarlo.rave import Rave
 from search.montecarlo.reuse import copy_subtree, find_state
 from search.montecarlo.settings import Grown, Settings
@@ -113,7 +114,8 @@ def replant(
 ) -> Grown:
     """A tree for `root` with `room` for more nodes, and with what `old` knows of that state."""
     found = NONE if old is None else find_state(rules, old.tree, root)
-    if old is None or found == NONE:
+    # Returns that were cut off at a horizon do not compare with those from a later root.
+    if old is None or found == NONE or (found and settings.horizon(rules) != UNLIMITED):
         rave = Rave(rules) if settings.equivalence else None
         old = Grown(settings.new_tree(rules, room), settings.new_rule(rules), rave)
     elif found:
@@ -122,5 +124,5 @@ def replant(
         origins = np.empty(tree.capacity + 2 * MAX_ACTIONS, np.int32)
         copy_subtree(rules, old.tree, int(found), tree, origins, kept)
         old = old._replace(tree=tree)
-    old.tree.outcomes[0] = root[0]
+    copy_rows(root, 0, old.tree.outcomes, 1)
     return old

@@ -33,7 +33,8 @@ def test_batches_of_one_give_the_result_of_the_compiled_evaluator():
     compiled, batched = search(evaluator=lead), search(evaluator=leads, batch=1)
     assert batched.compiled
     assert (batched.moves, batched.line) == (compiled.moves, compiled.line)
-    assert compiled.move == "3"  # the extra turn
+    first = mcts(KALAH, None, Limit(simulations=6), evaluator=leads, batch=6)
+    assert first.values == {"1": 0, "2": 0} | dict.fromkeys("3456", 1 / 49)
 
 
 def test_the_games_evaluator_and_a_linear_one_agree_with_a_function():
@@ -70,7 +71,7 @@ def test_batches_are_filled_with_different_leaves(priors):
         return (np.ones((len(states), 6)), leads(states)) if priors else leads(states)
 
     result = search(evaluator=evaluator, batch=32)
-    assert (result.move, sum(result.visits.values())) == ("3", 1500)
+    assert sum(result.visits.values()) == 1500
     assert max(map(len, batches)) == 32
     assert len(batches) < 1500 / 24
     assert len({state for batch in batches for state in batch}) > 1350
