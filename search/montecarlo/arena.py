@@ -203,11 +203,11 @@ def values_at(store: Store, rows: NDArray[np.int64]) -> list[Any]:
     return [store[row] for row in rows.tolist()]
 
 
-def copy_rows(source: Store, start: int, target: Store, count: int) -> None:
-    """Fill the first rows of a store from another."""
+def copy_rows(source: Store, start: int, target: Store, at: int, count: int) -> None:
+    """Copy values from one store to another, without making Python values of them."""
     if isinstance(source, Packed):
         source, target = source.words, target.words
-    target[:count] = source[start : start + count]
+    target[at : at + count] = source[start : start + count]
 
 
 @functools.cache

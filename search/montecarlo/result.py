@@ -99,47 +99,45 @@ def _cut_root(rules: Rules, tree: Arena) -> Root:
     nodes[0] = root
     nodes[0]["first"] = 1
     actions = rules.new_store(rules.action, end - first)
-    copy_rows(tree.actions, first, actions, end - first)
+    copy_rows(tree.actions, first, actions, 0, end - first)
     return Root(nodes, actions)
 
 
+class _Tally(NamedTuple):
+    value: float = 0.0
+    visits: int = 0
+    distance: int = 0
+
+    def pooled(self, other: "_Tally") -> "_Tally":
+        visits = self.visits + other.visits
+        if self.distance or other.distance:
+            exact = min(self, other, key=lambda tally: tally.distance or math.inf)
+            return exact._replace(visits=visits)
+        return _Tally(self.value + (other.value - self.value) * (other.visits / visits), visits)
+
+
 def _merged(rules: Rules, roots: list[Root]) -> Root:
-    actions: dict[Hashable, Any] = {}
-    children: dict[Hashable, Node] = {}
+    places: dict[Hashable, tuple[Store, int]] = {}
+    tallies: dict[Hashable, _Tally] = {}
     for nodes, store in roots:
-        for index, action in enumerate(values_in(store, 0, len(nodes) - 1), 1):
-            key = identity(action)
-            actions[key] = action
-            if index <= nodes[0]["tried"] and nodes[index]["visits"]:
-                children[key] = _pooled(children.get(key), nodes[index])
-    order = [*children, *(key for key in actions if key not in children)]
-    merged = Root(
-        np.zeros(len(order) + 1, roots[0].nodes.dtype), rules.new_store(rules.action, len(order))
-    )
-    root = merged.nodes[0]
-    root["first"], root["count"], root["tried"], root["best"] = 1, len(order), len(children), NONE
-    root["unsolved"] = len(order)
-    for index, key in enumerate(order):
-        merged.actions[index] = actions[key]
-        if key in children:
-            merged.nodes[index + 1] = children[key]
-            if children[key]["distance"]:
-                count_solved(merged.nodes, root, index + 1, math.inf)
-    if any(is_decided(nodes[0]) for nodes, _ in roots):
-        root["unsolved"] = 0
-    return merged
-
-
-def _pooled(one: Node | None, other: Node) -> Node:
-    if one is None:
-        return other
-    visits = one["visits"] + other["visits"]
-    if one["distance"] or other["distance"]:
-        one = min(one, other, key=lambda child: child["distance"] or math.inf)
-    else:
-        one["value"] += (other["value"] - one["value"]) * other["visits"] / visits
-    one["visits"] = visits
-    return one
+        keys = list(map(identity, values_in(store, 0, len(nodes) - 1)))
+        places |= {key: (store, row) for row, key in enumerate(keys)}
+        columns = [nodes[name][1 : 1 + nodes[0]["tried"]].tolist() for name in _Tally._fields]
+        for key, tally in zip(keys, map(_Tally, *columns), strict=False):
+            if tally.visits:
+                tallies[key] = tallies[key].pooled(tally) if key in tallies else tally
+    nodes = np.zeros(len(places) + 1, roots[0].nodes.dtype)
+    actions = rules.new_store(rules.action, len(places))
+    for row, key in enumerate(tallies | places):  # those that were tried come first
+        copy_rows(*places[key], actions, row, 1)
+    for name, column in zip(_Tally._fields, zip(*tallies.values(), strict=True), strict=True):
+        nodes[name][1 : 1 + len(column)] = column
+    root = nodes[0]
+    root["first"], root["count"], root["tried"], root["best"] = 1, len(places), len(tallies), NONE
+    root["unsolved"] = 0 if any(is_decided(each.nodes[0]) for each in roots) else len(places)
+    for index in np.flatnonzero(nodes["distance"]).tolist():
+        count_solved(nodes, root, index, math.inf)
+    return Root(nodes, actions)
 
 
 def best_line(rules: Rules, trees: list[Arena], root: Root) -> tuple[Node, list[Any]]:

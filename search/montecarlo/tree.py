@@ -124,5 +124,5 @@ def replant(
         origins = np.empty(tree.capacity + 2 * MAX_ACTIONS, np.int32)
         copy_subtree(rules, old.tree, int(found), tree, origins, kept)
         old = old._replace(tree=tree)
-    copy_rows(root, 0, old.tree.outcomes, 1)
+    copy_rows(root, 0, old.tree.outcomes, 0, 1)
     return old
