@@ -1,12 +1,13 @@
 """Times the learners: python benchmarks/learning.py [dyna] [large] [sweeping] [live] [control]
 
 Every rate is updates over the wall time of a whole public call, real steps included. The Python
-peers are written here from the pseudocode in Sutton and Barto's chapter 8, in the usual way: a
-NumPy table of values, a dictionary for the model, and `heapq`.
+peers are written here from the pseudocode in Sutton and Barto's chapter 8. Dyna-Q is tight, on
+lists. Prioritized sweeping is as usually published: NumPy rows, dictionaries and `heapq`.
 """
 
 import functools
 import heapq
+import random
 import sys
 import time
 from collections import defaultdict
@@ -32,19 +33,21 @@ def _epsilon_greedy(values, rng):
 
 
 def python_dyna_q(maze, steps, planning_steps):
-    rng, Q = np.random.default_rng(0), np.zeros((*maze.cells.shape, 4))
-    model, pairs, state = {}, [], maze.start()
+    draw, Q = random.Random(0).random, defaultdict(lambda: [0.0] * 4)
+    seen, model, state = set(), [], maze.start()
     for _ in range(steps):
-        action = _epsilon_greedy(Q[state], rng)
+        values = Q[state]
+        best = max(values)
+        choices = range(4) if draw() < 0.1 else [a for a in range(4) if values[a] == best]
+        action = choices[int(draw() * len(choices))]
         after, reward = maze.step(state, action)
-        Q[state][action] += 0.1 * (reward + 0.95 * Q[after].max() - Q[state][action])
-        if (state, action) not in model:
-            pairs.append((state, action))
-        model[state, action] = after, reward
+        values[action] += 0.1 * (reward + 0.95 * max(Q[after]) - values[action])
+        if (state, action) not in seen:
+            seen.add((state, action))
+            model.append((values, action, reward, Q[after]))
         for _ in range(planning_steps):
-            past, taken = pairs[rng.integers(len(pairs))]
-            then, paid = model[past, taken]
-            Q[past][taken] += 0.1 * (paid + 0.95 * Q[then].max() - Q[past][taken])
+            past, taken, paid, then = model[int(draw() * len(model))]
+            past[taken] += 0.1 * (paid + 0.95 * max(then) - past[taken])
         state = maze.start() if maze.terminal(after) else after
     return steps * planning_steps
 
@@ -93,7 +96,7 @@ def dyna() -> Iterator[Row]:
 
     for planning_steps in 5, 50, 1000:
         steps = 30_000_000 // (planning_steps + 30)
-        peer = rate(lambda n=planning_steps: python_dyna_q(MAZE, 30_000 // (n + 5), n))
+        peer = rate(lambda n=planning_steps: python_dyna_q(MAZE, 300_000 // (n + 10), n))
         yield (
             "Dyna-Q, maze",
             planning_steps,

@@ -10,12 +10,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from planning.learning.settings import whole
+from planning.learning.settings import real, whole
 from planning.model import Model
 
 Cell = tuple[int, int]
 
 MOVES = ("up", "right", "down", "left")
+_NEVER = 1 << 62
+_WALL, _GOAL = b"#G"
 _DYNA = ".......#G/..#....#./S.#....#./..#....../.....#.../........."
 _ROOMS = "........G/........./........./{}/........./...S....."
 
@@ -46,10 +48,17 @@ class Maze(Model):
     cells: NDArray[np.uint8] = field(repr=False)
     origin: Cell
     discount: float = 0.95
-    later: NDArray[np.uint8] | None = field(default=None, repr=False)
-    changes_at: int | None = None
+    # Not None, so that every maze shares one compiled type.
+    later: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((0, 0), np.uint8), repr=False)
+    changes_at: int = _NEVER
 
     python_only = (*Model.python_only, "changed")
+
+    def __post_init__(self) -> None:
+        check_cell(self.origin, *self.cells.shape)
+        if self.later.size and self.later.shape != self.cells.shape:
+            raise ValueError("both layouts of a maze must have one shape")
+        object.__setattr__(self, "discount", real("discount", self.discount, 0, 1))
 
     def start(self) -> Cell:
         return self.origin
@@ -67,7 +76,7 @@ class Maze(Model):
 
     def changed(self) -> Self:
         """The maze once its walls have moved."""
-        return self if self.later is None else replace(self, cells=self.later, changes_at=None)
+        return replace(self, cells=self.later, changes_at=_NEVER) if self.later.size else self
 
     def validate(self, state: Cell) -> None:
         check_cell(state, *self.cells.shape)
@@ -79,9 +88,6 @@ class Maze(Model):
         cells = self.cells.copy()
         cells[state[0], state[1]] = ord("@")
         return "\n".join(row.tobytes().decode() for row in cells)
-
-
-_WALL, _GOAL = b"#G"
 
 
 def _cells(layout: str) -> NDArray[np.uint8]:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from planning.compiler import Packed, Struct, fold, options
-from planning.compiler.store import digest
 from planning.errors import ModelError
 from planning.index import FULL, Index, PackedIndex, new_index
 from planning.learning.parts import Step, longer
 from planning.learning.tiles import Linear
 from planning.learning.traces import Feature
 from planning.learning.vectors import Vectors
+from planning.learning.worlds import same
 from planning.rules import MAX_ACTIONS, Store, grown, values_in
 
 _FIRST_CAPACITY = 255
@@ -98,10 +98,10 @@ class StateNumbers(Struct):
             place = self.index.add(state)
         else:
             first = self.first[place]
-            same = end - spare == self.first[place + 1] - first
-            for at in range(end - spare if same else 0):
-                same &= digest(actions, actions[first + at]) == digest(actions, actions[spare + at])
-            if not same:
+            agree = end - spare == self.first[place + 1] - first
+            for at in range(end - spare if agree else 0):
+                agree &= same(actions, actions[first + at], actions[spare + at])
+            if not agree:
                 raise ModelError("a state's actions are not those that the agent has learned about")
         self.checked[place] = self.world
         return place

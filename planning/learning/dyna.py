@@ -7,7 +7,7 @@ stayed put. See Sutton and Barto, *Reinforcement Learning* (2018), sections 8.2 
 
 import math
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any
 
 from planning.budget import Budget
 from planning.compiler.primitives import prefetch, shift_right, wrap
@@ -129,8 +129,6 @@ _BATCH = 64
 
 
 class _Replay(Planner):
-    curious: Final[bool]
-
     def __init__(self, experience: Experience, steps: int, kappa: float | None) -> None:
         super().__init__(experience, steps)
         self.curious, self.kappa = kappa is not None, kappa or 0.0
@@ -180,7 +178,7 @@ class _Replay(Planner):
         experience, weights, dice = self.experience, learner.values.weights, learner.dice
         outcomes, tried = experience.outcomes, experience.tried
         alpha, discount, now, kappa = learner.alpha, learner.discount, learner.steps, self.kappa
-        branching = experience.widest > 1
+        branching, curious = experience.widest > 1, self.curious
         for _ in range(count):
             draw = _next(draw)
             at = _pick(draw, tried) + 1
@@ -188,7 +186,7 @@ class _Replay(Planner):
                 at = experience.sample(experience.heads[at - 1], dice) + 0
             outcome = outcomes[at]
             row, reward = outcome["row"], outcome["reward"]
-            if self.curious:
+            if curious:
                 reward += kappa * math.sqrt(now - experience.pairs[row]["last"])
             target = reward + discount * best_in(weights, outcome["first"], outcome["end"])
             weights[row] += alpha * (target - weights[row])

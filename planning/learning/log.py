@@ -157,9 +157,8 @@ class _Log:
         """By state, whether it is never left, and episodes terminate on reaching it."""
         never_left: Array = np.bincount(self.state, minlength=len(states)) == 0
         if self.marked:
-            return never_left & (
-                np.bincount(self.successor[~self.done], minlength=len(states)) == 0
-            )
+            never_left &= np.bincount(self.successor[~self.done], minlength=len(states)) == 0
+            return never_left
         ends = never_left[self.successor] & ~self.cut
         ends[-1] &= ends[:-1].any()  # a log of one unbroken walk merely stops where it does
         terminal = np.bincount(self.successor[ends], minlength=len(states)) > 0

@@ -9,12 +9,23 @@ from typing import Any, Final
 import numpy as np
 
 from planning.compiler import Struct, identity, provides
-from planning.compiler.store import conform, digest
+from planning.compiler.marks import compiles_as
+from planning.compiler.store import digest
 from planning.errors import IllegalActionError, ModelError
 from planning.learning.settings import whole
 from planning.mdp import MDP
 from planning.model import Model, require, supports
 from planning.rules import MAX_ACTIONS, Rules, Store
+
+
+def _same_words(store: Store, one: Any, other: Any) -> bool:
+    return digest(store, one) == digest(store, other)
+
+
+@compiles_as(_same_words)
+def same(store: Store, one: Any, other: Any) -> bool:
+    """Whether two values of the kind that `store` holds are equal."""
+    return identity(one) == identity(other)
 
 
 class _Function(Struct):
@@ -79,9 +90,9 @@ class World(Struct):
         end = self.legal(state, out, at)
         if self.policy is None:
             return end
-        wanted = digest(out, conform(out, self.policy.choose(state)))
+        wanted = self.policy.choose(state)
         for index in range(at, end):
-            if digest(out, out[index]) == wanted:
+            if same(out, out[index], wanted):
                 out[at] = out[index]
                 return at + 1
         raise IllegalActionError("the policy chose an action that is not legal in its state")
