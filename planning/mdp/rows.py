@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from planning.compiler import Struct, kernel, options
 from planning.errors import ModelError
 from planning.mdp.labels import Labels
+from planning.mdp.memory import room
 from planning.mdp.threads import even_cuts, in_parts, thread_count
 from planning.model import PROBABILITY_TOLERANCE
 
@@ -79,7 +80,7 @@ def checked(given: Rows, states: Labels, actions: Labels, copy: bool) -> Rows:
     copy = copy or not (given.successor.flags.writeable and given.probability.flags.writeable)
     rows = Rows(*given.arrays())
     if copy:
-        rows.successor, rows.probability = np.empty(entries, np.int32), np.empty(entries)
+        rows.successor, rows.probability = room(entries, np.int32), room(entries)
     # Reading through one type of array keeps this to one compiled kernel.
     source = _frozen(given.successor.view()), _frozen(given.probability.view())
     verdicts = in_parts(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from planning.compiler import Struct, options
+from planning.mdp.memory import room
 from planning.mdp.rows import EPSILON, Floats, Ints
 from planning.solvers.table import LONG_ROW, NO_ROW, Indices, Table, short_mean
 
@@ -22,8 +23,8 @@ class Chosen(Struct):
         self.first, self.last = np.zeros(states, np.uint32), np.zeros(states, np.uint32)
         self.reward = np.zeros(states)
         """Player 0's."""
-        self.successor = np.empty(states * self.width, np.uint32)
-        self.probability = np.empty(states * self.width)
+        self.successor = room(states * self.width, np.uint32)
+        self.probability = room(states * self.width)
 
     @options(inline=True)
     def mean(self, table: Table, state: Any, values: Floats) -> float:

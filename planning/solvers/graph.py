@@ -10,12 +10,45 @@ from numpy.typing import NDArray
 
 from planning.budget import Budget
 from planning.compiler import Struct, kernel
+from planning.mdp.memory import room
 from planning.mdp.rows import Floats, Ints
 from planning.solvers.job import Job
-from planning.solvers.table import NO_ROW, Mask, Table
+from planning.solvers.table import NO_ROW, Indices, Mask, Table
 
 OUTSIDE = -1
 """The end component of a state that is in none."""
+
+
+def skeleton(table: Table, job: Job) -> Table:
+    """The graph alone, as a table with one row for each state that lists each successor once."""
+    first, successor = (
+        np.zeros(table.states + 1, np.uint32),
+        room(len(table.successor) + 1, np.uint32),
+    )
+    _list_successors(table, first, successor, np.full(table.states, -1, np.int32), job.budget)
+    job.check()
+    return table.but(
+        first_row=np.arange(table.states + 1, dtype=np.uint32),
+        first_entry=first,
+        successor=successor[: first[-1]],
+        reward=np.zeros(table.states),
+    )
+
+
+@kernel
+def _list_successors(
+    table: Table, first: Indices, successor: Indices, seen: Ints, budget: Budget
+) -> None:
+    at = np.uint64(0)
+    for state in range(table.states):
+        begin, end = table.span(state)
+        for entry in range(begin, end):
+            after = successor[at] = table.successor[entry]
+            at += np.uint64(seen[after] != state)
+            seen[after] = state
+        first[state + 1] = at
+        if budget.spend(1):
+            return
 
 
 def components(table: Table, kept: Mask, job: Job) -> Ints:
@@ -99,7 +132,7 @@ class Sources(Struct):
         self._table, self._job = table, job
         self.owner = table.row_state()
         self.first = np.zeros(table.states + 2, np.uint32)
-        self.row = np.empty(len(table.successor), np.uint32)
+        self.row = room(len(table.successor), np.uint32)
         _index_sources(table, self, job.budget)
         job.check()
 

@@ -19,7 +19,7 @@ _BAND_MEMORY = 1 << 27
 _QUICK_COST = 1e9
 _DIRECT_COST = 2e12
 _KRYLOV_STEPS = 150
-_CACHED_STATES = 20_000
+_FEW_STATES = 300
 _AS_GIVEN, _DOWNSTREAM, _DIRECT = range(3)
 """The plans: Krylov in the order given, Krylov in the policy's own order, and elimination."""
 
@@ -60,13 +60,15 @@ class Evaluator:
         elif self.plan == _AS_GIVEN and system.entries <= 2.1 * system.size:
             self.plan = _DOWNSTREAM  # next to no chance: this order makes the equations triangular
             return False
-        elif self.plan == _AS_GIVEN and not self.ordered and system.size > _CACHED_STATES:
+        elif self.plan == _AS_GIVEN and not self.ordered and system.size > _FEW_STATES:
             self._narrow()
             return False
         elif self.plan != _DIRECT:
             if self.plan == _DOWNSTREAM:
                 self._renumber(downstream_first(system))
-                fill(self.table, policy, values, (self.states, self.place, self.begin), leak, system)
+                fill(
+                    self.table, policy, values, (self.states, self.place, self.begin), leak, system
+                )
             if self._krylov(accuracy, _KRYLOV_STEPS):
                 return True
             self.plan += 1
@@ -87,12 +89,6 @@ class Evaluator:
         self.job.check()
         self.cost += 4.0 * steps * self.system.entries
         return left <= max(accuracy, 1e-4)
-
-    def is_narrow(self, policy: Ints, values: Floats) -> bool:
-        """Whether a policy's equations lie so near the diagonal that an exact solve is cheap."""
-        numbering = self.states, self.place, self.begin
-        fill(self.table, policy, values, numbering, LEAK, self.system)
-        return self._band_within(_BAND_PER_ENTRY * self.system.entries)
 
     def _band_within(self, cost: float) -> bool:
         room = max(_BAND_MEMORY, 4 * self.system.entries)

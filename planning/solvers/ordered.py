@@ -12,9 +12,12 @@ import numpy as np
 
 from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
+from planning.compiler.primitives import prefetch
+from planning.mdp.memory import room
 from planning.mdp.rows import Floats, Ints
+from planning.mdp.threads import even_cuts, in_parts, thread_count
 from planning.solvers.chosen import Chosen
-from planning.solvers.graph import Sources, best_by_group, components, leaving_rows
+from planning.solvers.graph import Sources, best_by_group, components, leaving_rows, skeleton
 from planning.solvers.job import Job
 from planning.solvers.linear import Evaluator
 from planning.solvers.table import NO_ROW, Indices, Table, offsets
@@ -23,13 +26,16 @@ _FEW_PASSES = 60
 _SWEEPS_A_PASS = 4
 _PASSES_A_SOLVE = 3
 _SMALL_BLOCK = 1000
+_SETTLED = 0.01
+_NARROW = 25
+_AHEAD = 4
 _NEVER = -1e300
 
 
 class Ordered(Struct):
     """A table in solving order, with each row's chance of staying put divided out."""
 
-    python_only = ("solve", "_solve_block")
+    python_only = ("solve", "_solve_block", "_sweeps_worth_trying")
 
     def __init__(self, source: Table, values: Floats, job: Job) -> None:
         self._job = job
@@ -37,7 +43,8 @@ class Ordered(Struct):
         self.table = _permuted(source, self._order, job)
         self.values, self.chosen = values[self._order], Chosen(self.table)
         self.rounding = source.rounding()
-        self.switches = 0
+        self.switches = self.front = 0
+        """What the last pass saw: how many rows changed, and the first state still moving."""
 
     def solve(self, values: Floats, target: float) -> None:
         """Move `values` until no backup changes one by more than `target`, or rounding forbids."""
@@ -57,40 +64,54 @@ class Ordered(Struct):
 
     def _solve_block(self, begin: int, end: int, target: float, place: Ints) -> None:
         """Modified policy iteration on one block, with sweeps at first and linear solves later."""
-        job, table, policy = self._job, self.table, self.chosen.policy
-        evaluator = Evaluator(table, job, begin, end, place)
-        # Where there is a way out, values spread back from it as a wave, which cheap sweeps follow
-        # best. So many of them would cross a plane of this size.
-        first, last = table.first_entry[table.first_row[[begin, end]]]
-        leaves = table.successor[first:last].min(initial=begin) < begin
-        sweeps = math.isqrt(end - begin) + _FEW_PASSES if leaves else 0
+        job, policy = self._job, self.chosen.policy
+        evaluator = Evaluator(self.table, job, begin, end, place)
+        sweeps = self._sweeps_worth_trying(begin, end)
         least, idle, passes = math.inf, 0, 0
-        while (change := _improve_block(self, begin, end, target, job.budget)) > 0:
+        front = begin
+        while (change := _improve_block(self, front, end, target, job.budget)) > 0 or front > begin:
             job.tally.residual, passes = change, passes + 1
             job.count("gauss-seidel", int(end - begin > len(place) // 2))
             job.check()
-            if passes == 1 and sweeps and evaluator.is_narrow(policy, self.values):
-                sweeps = 0
+            # States behind the wave are left alone, until a last pass checks them.
+            front = self.front if change > 0 and sweeps > 0 else begin
             if sweeps > 0:
-                _relax(self, begin, end, _SWEEPS_A_PASS, job.budget)
+                _relax(self, front, end, _SWEEPS_A_PASS, job.budget)
                 sweeps -= _SWEEPS_A_PASS
-            elif passes % _PASSES_A_SOLVE == 0 or not self.switches:
+            elif change > 0 and (passes % _PASSES_A_SOLVE == 0 or not self.switches):
                 least, idle = (change, 0) if change < least else (least, idle + 1)
                 if idle > 50 or (idle > 5 and not self.switches):
                     return  # policy iteration takes over
                 accuracy = 0.1 if self.switches else max(1e-4, 0.1 * target / change)
                 evaluator.correct(policy, self.values, accuracy * 0.1 ** min(idle // 3, 6))
 
+    def _sweeps_worth_trying(self, begin: int, end: int) -> int:
+        """Where there is a way out, values spread back from it as a wave, which sweeps follow best.
+
+        The answer is enough for it to cross a plane, but 0 for a strip, which elimination suits.
+        """
+        first = self.table.first_entry[self.table.first_row[begin : end + 1]]
+        successor = self.table.successor[first[0] : first[-1]]
+        if successor.min(initial=begin) >= begin:
+            return 0
+        sample = np.arange(0, len(successor), len(successor) // 500 | 1)
+        owner = (
+            begin + np.searchsorted(first, (sample + first[0]).astype(np.uint32), side="right") - 1
+        )
+        strip = np.quantile(np.abs(successor[sample] - owner), 0.9) <= _NARROW
+        return 0 if strip else math.isqrt(end - begin) + _FEW_PASSES
+
 
 def _solving_order(table: Table, values: Floats, job: Job) -> tuple[Ints, Indices]:
     """The states in order, and where each component starts in it."""
-    component = components(table, np.ones(len(table.reward), np.bool_), job)
+    graph, every = skeleton(table, job), np.ones(table.states, np.bool_)
+    component = components(graph, every, job)
     sizes = np.bincount(component)
     order = np.arange(table.states, dtype=np.int32)
     if sizes.max() > 2:
-        sources = Sources(table, job)
+        sources = Sources(graph, job)
         # Start from the better half of a component's exits, or else from its best state.
-        exits = np.unique(sources.owner[leaving_rows(table, component)])
+        exits = np.flatnonzero(leaving_rows(graph, component))
         group, worth = component[exits], values[exits]
         middle = best_by_group(worth, group, len(sizes)) / 2
         middle[group] -= (best_by_group(-worth, group, len(sizes)) / 2)[group]
@@ -98,56 +119,67 @@ def _solving_order(table: Table, values: Floats, job: Job) -> tuple[Ints, Indice
         tops = np.flatnonzero(values == best_by_group(values, component, len(sizes))[component])
         peak[component[tops]] = tops
         seeds = np.append(exits[worth >= middle[group]], peak[middle == -np.inf])
-        order = sources.walk(seeds, np.ones(len(table.reward), np.bool_), component)
+        order = sources.walk(seeds, every, component)
     return order[np.argsort(component[order], kind="stable")], offsets(sizes)
 
 
+class _Copy(Struct):
+    """A table being written in another order."""
+
+    def __init__(self, source: Table, order: Ints) -> None:
+        self.order, self.place = order, np.empty(source.states, np.uint32)
+        self.place[order] = np.arange(source.states, dtype=np.uint32)
+        self.first_row = offsets(np.diff(source.first_row)[order])
+        self.state_entry = offsets(np.diff(source.first_entry[source.first_row])[order])
+        self.first_entry = room(len(source.first_entry), np.uint32)
+        self.first_entry[0] = 0
+        self.successor = room(len(source.successor), np.uint32)
+        self.probability, self.reward = room(len(self.successor)), room(len(source.reward))
+
+
 def _permuted(source: Table, order: Ints, job: Job) -> Table:
-    place = np.empty(source.states, np.uint32)
-    place[order] = np.arange(source.states, dtype=np.uint32)
-    rows, entries = len(source.reward), len(source.successor)
-    parts = (
-        np.zeros(rows + 1, np.uint32),
-        np.empty(entries, np.uint32),
-        np.empty(entries),
-        np.empty(rows),
-    )
-    _permute(source, order, place, parts, job.budget)
+    copy = _Copy(source, order)
+    cuts = even_cuts(source.states, thread_count(len(source.successor), job.threads))
+    _permute(source, copy, 0, 0, job.budget)  # so that this thread's clock sees any compiling
+    in_parts(lambda begin, end: _permute(source, copy, begin, end, job.budget), cuts)
     job.check()
     mover = source.mover[order] if len(source.mover) else source.mover
-    first_row = offsets(np.diff(source.first_row)[order])
-    return Table(first_row, *parts, mover, 1.0, source.longest_row, False)
+    parts = copy.first_row, copy.first_entry, copy.successor, copy.probability, copy.reward
+    return Table(*parts, mover, 1.0, source.longest_row, False)
 
 
 @kernel
-def _permute(
-    source: Table,
-    order: Ints,
-    place: Indices,
-    parts: tuple[Indices, Indices, Floats, Floats],
-    budget: Budget,
-) -> None:
+def _permute(source: Table, copy: _Copy, begin: int, end: int, budget: Budget) -> None:
     """Write each row as if it were repeated until the state changes, with the discount folded in."""
-    first_entry, successor, probability, reward = parts
-    rows, at = 0, np.uint64(0)
-    for state in order:
+    rows, at, discount = (
+        np.int64(copy.first_row[begin]),
+        np.uint64(copy.state_entry[begin]),
+        source.discount,
+    )
+    for index in range(begin, end):
+        prefetch(source.first_row, copy.order[min(index + 3 * _AHEAD, end - 1)])
+        soon = source.first_row[copy.order[min(index + 2 * _AHEAD, end - 1)]]
+        prefetch(source.first_entry, soon)
+        prefetch(source.reward, soon)
+        source.fetch(source.span(copy.order[min(index + _AHEAD, end - 1)])[0])
+        state = copy.order[index]
         for row in range(source.first_row[state], source.first_row[state + 1]):
             first, last = source.entries(row)
-            since, away = at, 0.0
+            since, away, stays = at, 0.0, False
             for entry in range(first, last):
-                after, chance = source.successor[entry], source.probability[entry]
-                successor[at], probability[at] = place[after], chance
-                away += chance if after != state else 0.0
-                at += np.uint64(after != state)
-            ending = (
-                1.0 if at - since == last - first else 1 - source.discount + source.discount * away
-            )
-            for kept in range(since, at):
-                probability[kept] *= source.discount / ending
-            reward[rows] = source.reward[row] / ending if ending > 0 else _NEVER
+                after = source.successor[entry]
+                chance = source.probability[entry] if after != state else 0.0
+                copy.successor[at], copy.probability[at] = copy.place[after], discount * chance
+                away, stays, at = away + chance, stays | (after == state), at + np.uint64(1)
+            copy.reward[rows] = source.reward[row]
+            if stays:
+                ending = 1 - discount + discount * away
+                copy.reward[rows] = copy.reward[rows] / ending if ending > 0 else _NEVER
+                for kept in range(since, at if ending > 0 else since):
+                    copy.probability[kept] /= ending
             rows += 1
-            first_entry[rows] = at
-        if budget.spend(1):
+            copy.first_entry[rows] = at
+        if budget.halted() if begin else budget.spend(1):  # one thread keeps the account
             return
 
 
@@ -174,7 +206,7 @@ def _improve_block(run: Ordered, begin: int, end: int, target: float, budget: Bu
 def _improve(run: Ordered, begin: Any, end: Any, target: float, budget: Budget) -> float:
     """Back up a block in place. Gives the largest change, or 0 if that is small enough."""
     table, values = run.table, run.values
-    change, size, switches = 0.0, 0.0, 0
+    change, size, switches, front = 0.0, 0.0, 0, begin
     for state in range(np.uint64(begin), np.uint64(end)):
         sign, held = table.sign(state), run.chosen.policy[state]
         best, kept, choice = -math.inf, -math.inf, NO_ROW
@@ -187,12 +219,13 @@ def _improve(run: Ordered, begin: Any, end: Any, target: float, budget: Budget) 
         fresh = sign * best if choice != NO_ROW else 0.0
         change, size = max(change, abs(fresh - values[state])), max(size, abs(fresh))
         values[state] = fresh
+        front += change < target * _SETTLED
         if run.chosen.offer(state, choice, best, kept):
             run.chosen.adopt(table, state)
             switches += 1
         if state % np.uint64(256) == 0 and budget.spend(256):
             break
-    run.switches = switches
+    run.switches, run.front = switches, front
     return change if change > max(target, run.rounding * size) else 0.0
 
 

@@ -37,7 +37,12 @@ def level_above(table: Table, values: Floats, tol: float, job: Job) -> float:
 
 @kernel
 def _rise(
-    table: Table, upper: Floats, ceiling: Floats, sizes: tuple[float, float], sweeps: int, budget: Budget
+    table: Table,
+    upper: Floats,
+    ceiling: Floats,
+    sizes: tuple[float, float],
+    sweeps: int,
+    budget: Budget,
 ) -> bool:
     """Raise `upper` until no row gains on it. False if it passes the `ceiling` first, or is slow."""
     quantum, rounding = sizes

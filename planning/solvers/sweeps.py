@@ -13,6 +13,7 @@ from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
 from planning.compiler.kernel import entry_point
 from planning.compiler.primitives import prefetch
+from planning.mdp.memory import room
 from planning.mdp.rows import EPSILON, Floats
 from planning.mdp.threads import in_parts, thread_count
 from planning.solvers.chosen import Chosen
@@ -57,8 +58,9 @@ class Iterate(Struct):
         self.best_span = math.inf
 
         self.fresh, self.seen = np.empty(states), np.zeros(states)
-        self.wake = np.zeros(len(table.reward), np.float32)
+        self.wake = room(len(table.reward), np.float32)
         """A row is skipped until the values' total drift has reached this."""
+        self.wake.fill(0)
         self.orders = np.zeros(2)
         """For all threads: the kind of pass, and the drift."""
 

@@ -94,6 +94,10 @@ class Table(Struct):
         at = np.uint32(row)
         return self.first_entry[at], self.first_entry[np.uint32(at + 1)]
 
+    def span(self, state: Any) -> tuple[Any, Any]:
+        """The range of entries in all of a state's rows."""
+        return self.first_entry[self.first_row[state]], self.first_entry[self.first_row[state + 1]]
+
     @options(inline=True)
     def fetch(self, entry: Any) -> None:
         """Start loading a short row that will be read soon."""

@@ -174,7 +174,10 @@ def bound_by_steps(engine: Engine, tol: float) -> float:
     horizon = min(max(8 * tol / unit, 100.0), _MOST_STEPS)
     gain = advantages(engine.table, engine.run.values)[0]
     reward = 1 + np.maximum(gain, -1e18 * unit) / unit
-    steps = Engine(engine.table.but(reward=reward, discount=1 - 1 / horizon, mover=ONE_PLAYER), engine.job.aside())
+    steps = Engine(
+        engine.table.but(reward=reward, discount=1 - 1 / horizon, mover=ONE_PLAYER),
+        engine.job.aside(),
+    )
     steps.reduce(0.2, 0.02)
     most = float(steps.values().max()) + 1
     spare = max(steps.run.high, 0.0) + steps.slack() + most / horizon * (1 + 1e-2)
