@@ -15,6 +15,7 @@ from planning.compiler import idioms  # noqa: F401  (registers its overloads)
 from planning.compiler.cache import MachineCode
 from planning.compiler.checked import CheckedLower
 from planning.compiler.marks import NeedsInterpreter
+from planning.compiler.memory import inline_memory
 from planning.compiler.rewrite import Specialise
 from planning.compiler.routine import Build, RoutineError
 
@@ -179,14 +180,16 @@ def compile_kernel(build: Build, symbol: str) -> MachineCode:
 
 def _optimise_and_emit(module: llvm.ModuleRef) -> bytes:
     generator = cpu_target.target_context.codegen()
-    # Reference counts are pruned after each round. The first inlines, so that they pair up, and
-    # the second vectorises the loops that they no longer obstruct.
+    # The first round inlines, so that reference counts pair up and are pruned, and the second
+    # vectorises the loops that they no longer obstruct.
     try:
         for option, (ours, _) in _INLINING.items():
             llvm.set_option("", f"--{option}={ours}")
-        for settings in ({"opt": 1, "loop_vectorize": False}, {"opt": 3}):
-            passes, builder = generator._module_pass_manager(**settings)
-            passes.run(module, builder)
+        passes, builder = generator._module_pass_manager(opt=1, loop_vectorize=False)
+        passes.run(module, builder)
+        inline_memory(module)
+        passes, builder = generator._module_pass_manager(opt=3)
+        passes.run(module, builder)
     finally:
         for option, (_, default) in _INLINING.items():
             llvm.set_option("", f"--{option}={default}")
