@@ -1,11 +1,13 @@
 """Times the ways into a table: walking users' models, and reading a CSV file.
 
-python benchmarks/tabulate.py [walk] [big] [csv] [simulate] [lrtdp]
+python benchmarks/tabulate.py [walk] [big] [csv] [endless] [beside]
 """
 
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -103,12 +105,41 @@ class Queues(planning.Model):
         yield 0.6, after, -1.0 * queues.sum()
 
 
+@dataclass(frozen=True)
+class Plain(planning.Model):
+    """An endless plain with one goal, on which a step fails one time in five."""
+
+    goal: int = 50
+
+    def start(self):
+        return 0, 0
+
+    def terminal(self, cell):
+        return cell == (self.goal, self.goal)
+
+    def actions(self, cell):
+        yield from ((1, 0), (0, 1), (-1, 0), (0, -1))
+
+    def outcomes(self, cell, move):
+        yield 0.8, (cell[0] + move[0], cell[1] + move[1]), -1.0
+        yield 0.2, cell, -1.0
+
+    def distance(self, cell):
+        return -abs(cell[0] - self.goal) - abs(cell[1] - self.goal)
+
+
 def walk_rows(models):
     for name, model in models.items():
-        table = planning.tabulate(model)
-        sizes = table.n_states, len(table.successor)
-        del table
-        seconds = best_time(lambda model=model: planning.tabulate(model), 3)
+        with suppress(planning.ModelError):
+            planning.tabulate(model, max_states=10_000)  # compiles
+        planning.tabulate(Stock(200))
+        sizes = []
+
+        def work(model=model, sizes=sizes):
+            table = planning.tabulate(model)
+            sizes[:] = table.n_states, len(table.successor)
+
+        seconds = best_time(work, 3, patience=3)
         yield name, f"{sizes[0]:,}", f"{sizes[1]:,}", seconds, sizes[1] / seconds / 1e6
 
 
@@ -163,8 +194,73 @@ def csv():
         print_table(["A million rows", "Seconds", "pandas and SciPy", "Ratio"], csv_rows(folder))
 
 
+@dataclass(frozen=True)
+class Counter(planning.Model):
+    """Counts for ever."""
+
+    def start(self):
+        return 0
+
+    def actions(self, count):
+        yield 0
+
+    def step(self, count, action):
+        return count + 1, 0.0
+
+
+@dataclass(frozen=True)
+class InterpretedCounter(Counter):
+    compilable = False
+
+
+def endless():
+    def refuse(model):
+        with suppress(planning.ModelError):
+            planning.tabulate(model)
+            raise AssertionError("an endless model was tabulated")
+
+    models = {
+        "Counter": Counter(),
+        "Slippery plain": Grid(10**9),
+        "Counter, interpreted": InterpretedCounter(),
+        "Slippery plain, interpreted": InterpretedGrid(10**9),
+    }
+    for small in Grid(100), Counter():
+        with suppress(planning.ModelError):
+            planning.tabulate(small, max_states=50_000)
+    rows = ((name, best_time(partial(refuse, model), 1)) for name, model in models.items())
+    print_table(["Endless model", "Seconds to refuse"], rows)
+
+
+def beside():
+    """What runs beside the solvers: simulation and LRTDP."""
+    grid = Grid(100)
+    solution = planning.solve(grid)
+    policies = {
+        "Uniform": None,
+        "Solution": solution,
+        "Compiled function": lambda cell: 1 if cell[1] < cell[0] else 2,
+        "Python callable": {
+            cell: solution.policy(cell) for cell in solution.model.state_labels
+        }.get,
+    }
+    rows = []
+    for name, policy in policies.items():
+        run = planning.simulate(grid, policy, planning.Limit(seconds=0.3), seed=0)
+        rows.append((name, run.steps / run.seconds / 1e6))
+    print_table(["Policy", "Million steps/s"], rows)
+
+    plain = Plain()
+    planning.lrtdp(Plain(3), heuristic=0)
+    rows = []
+    for name, heuristic in ("0", 0), ("Distance", plain.distance):
+        plan = planning.lrtdp(plain, heuristic=heuristic)
+        rows.append((name, f"{plan.states:,}", plan.seconds, plan.error_bound))
+    print_table(["LRTDP's heuristic", "States met", "Seconds", "Error bound"], rows)
+
+
 if __name__ == "__main__":
     print_setting("numpy", "pandas")
-    parts = {part.__name__: part for part in (walk, big, csv)}
-    for chosen in sys.argv[1:] or [name for name in parts if name != "big"]:
+    parts = {part.__name__: part for part in (walk, big, csv, endless, beside)}
+    for chosen in sys.argv[1:] or ["walk", "csv", "beside"]:
         parts[chosen]()

@@ -1,15 +1,14 @@
 """Reads the named columns of a CSV file, as people and spreadsheets save it.
 
 The header may lie below a title, in any order and letter case, with commas, semicolons, tabs or
-bars between the fields. NumPy's reader takes a clean body. Any other goes through `csv`, which
-skips empty rows, reads decimal commas and names the line of a fault.
+bars between the fields. `csv_scan` takes a large, clean body. Any other goes through `csv`, which
+reads numbers in more forms and names the line of a fault.
 """
 
 import csv
 import itertools
 import re
 import unicodedata
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ from numpy.typing import NDArray
 from planning.errors import FormatError
 from planning.files import StrPath
 from planning.tables.csv_numbers import CellError, parse_numbers
+from planning.tables.csv_scan import NUMBER, SKIP, TEXT, Text, scan_body
 
 MAX_CSV_BYTES = 1 << 32
 """Files over 4 GiB are refused."""
@@ -30,7 +30,8 @@ MAX_CSV_BYTES = 1 << 32
 _HEADER_LINES = 100
 _MAX_HEADER_CHARACTERS = 1 << 16
 _CHUNK_ROWS = 256
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{0,2})?")
+_SMALL_BYTES = 1 << 18
+_WHOLE_NUMBERS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})(?:[.,]0{0,2})?\n)++")
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n", ""), False)
 
@@ -53,13 +54,6 @@ TRANSITION_COLUMNS = {
     "done": Column(("terminated", "terminal")),
 }
 """The headings of a list of transitions."""
-
-
-class _Text(NamedTuple):
-    """A column as its distinct texts, and which of them each row has."""
-
-    texts: list[str]
-    codes: NDArray[np.int32]
 
 
 class CsvTable:
@@ -90,19 +84,19 @@ class CsvTable:
         for name, column in zip(names, columns, strict=True):
             if "" in column.texts:
                 raise self._bad_text(name, column, "", "is empty")
-        texts = list(dict.fromkeys(itertools.chain(*(column.texts for column in columns))))
-        wholes = list(itertools.takewhile(bool, map(_WHOLE.fullmatch, texts)))
-        values: list[Any] = texts
-        labels = texts
-        if len(wholes) == len(texts):
-            values = [int(whole[1]) for whole in wholes if whole]
-            labels = sorted(set(values))
-        index = {label: number for number, label in enumerate(labels)}
-        numbers = {text: index[value] for text, value in zip(texts, values, strict=True)}
-        return labels, [
-            np.array([numbers[text] for text in column.texts], np.int32)[column.codes]
-            for column in columns
-        ]
+        texts = list(itertools.chain(*(column.texts for column in columns)))
+        joined = "\n".join([*texts, ""])
+        if _WHOLE_NUMBERS.fullmatch(joined) and joined.count("\n") == len(texts):
+            wholes = np.fromstring(re.sub("[.,]0*", "", joined), np.int64, sep="\n")
+            distinct, numbers = np.unique(wholes, return_inverse=True)
+            labels = distinct.tolist()
+        else:
+            seen = _numbering()
+            numbers = np.fromiter(map(seen.__getitem__, texts), np.intp, len(texts))
+            labels = list(seen)
+        cuts = np.cumsum([len(column.texts) for column in columns])
+        parts = np.split(numbers.astype(np.int32), cuts[:-1])
+        return labels, [p.take(column.codes) for p, column in zip(parts, columns, strict=True)]
 
     def flags(self, name: str) -> NDArray[np.bool_]:
         """A column of true and false, yes and no, or 1 and 0. An empty cell is false."""
@@ -117,11 +111,14 @@ class CsvTable:
         line, _ = next(itertools.islice(self._rows(), row, None))
         return FormatError(f"{self.path}, line {line}: {message}")
 
-    def _texts(self, name: str) -> _Text:
+    def _texts(self, name: str) -> Text:
         texts, codes = self._body[name]
-        return _Text([unicodedata.normalize("NFC", text.strip()) for text in texts], codes)
+        texts = list(map(str.strip, texts))
+        if not "".join(texts).isascii():
+            texts = [unicodedata.normalize("NFC", text) for text in texts]
+        return Text(texts, codes)
 
-    def _bad_text(self, name: str, column: _Text, text: str, fault: str) -> FormatError:
+    def _bad_text(self, name: str, column: Text, text: str, fault: str) -> FormatError:
         row = np.argmax(column.codes == column.texts.index(text))
         return self.error(int(row), f"{name} {fault}")
 
@@ -161,41 +158,13 @@ class CsvTable:
 
     @cached_property
     def _body(self) -> dict[str, Any]:
-        # Where semicolons separate, "1.000" may be a thousand, which NumPy would not notice.
-        clean = None if self._separator == ";" else self._read_clean()
-        return clean or self._read_any()
-
-    def _read_clean(self) -> dict[str, Any] | None:
-        """The columns, or None if the body needs any care."""
-        kinds = ["U1"] * len(self.header)
-        seen: dict[int, dict[str, int]] = {}
-        for name, at in self.places.items():
-            kinds[at] = "f8" if self._columns[name].numeric else "i4"
-            if kinds[at] == "i4":
-                seen[at] = _numbering()
-        with self._open(self._header_line) as file, warnings.catch_warnings(action="ignore"):
-            try:
-                rows = np.loadtxt(
-                    file,
-                    np.dtype([(str(at), kind) for at, kind in enumerate(kinds)]),
-                    comments=None,
-                    delimiter=self._separator,
-                    converters={at: texts.__getitem__ for at, texts in seen.items()},
-                    quotechar='"',
-                    ndmin=1,
-                )
-            except ValueError:
-                return None
-        body: dict[str, Any] = {}
-        for name, at in self.places.items():
-            column = np.ascontiguousarray(rows[str(at)])
-            if at in seen and any(text.lstrip().startswith(('"', "# ")) for text in seen[at]):
-                return None
-            if at not in seen and not np.isfinite(column).all():
-                return None
-            body[name] = _Text(list(seen[at]), column) if at in seen else column
-        # Without numbers, nothing above would stumble on a row of bare separators.
-        return body if len(rows) and "f8" in kinds else None
+        if Path(self.path).stat().st_size > _SMALL_BYTES:
+            kinds = [SKIP] * len(self.header)
+            for name, at in self.places.items():
+                kinds[at] = NUMBER if self._columns[name].numeric else TEXT
+            if columns := scan_body(self.path, self._header_line, self._separator, kinds):
+                return {name: columns[at] for name, at in self.places.items()}
+        return self._read_any()
 
     def _read_any(self) -> dict[str, Any]:
         seen = {name: _numbering() for name in self.places}
@@ -208,7 +177,7 @@ class CsvTable:
         if not all(seen.values()):
             raise FormatError(f"{self.path} has a header but no rows")
         body: dict[str, Any] = {
-            name: _Text(list(seen[name]), np.array(parts.pop(name), np.int32)) for name in seen
+            name: Text(list(seen[name]), np.array(parts.pop(name), np.int32)) for name in seen
         }
         numeric = {name: body[name].texts for name in body if self._columns[name].numeric}
         try:

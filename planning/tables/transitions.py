@@ -95,5 +95,5 @@ def _end_episodes(listed: TransitionList, states: Labels) -> tuple[TransitionLis
 
 def labelled(kind: str, labels: Sequence[Any]) -> Labels:
     """Labels, unless they are just the numbers from 0."""
-    plain = all(type(label) is int and label == number for number, label in enumerate(labels))
+    plain = set(map(type, labels)) == {int} and list(labels) == list(range(len(labels)))
     return Labels(kind, len(labels), None if plain else labels)

@@ -4,6 +4,7 @@ from support_tables import transitions
 
 import planning
 from planning import FormatError, ModelError
+from planning.tables import csv_scan, csv_table
 
 CLEAN = """state,action,next_state,probability,reward
 low,wait,low,1,1.5
@@ -19,8 +20,11 @@ MEANING = {
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def load(tmp_path):
+@pytest.fixture(params=["small", "large"])
+def load(tmp_path, request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(csv_table, "_SMALL_BYTES", 0)
+
     def load(text, name="model.csv", encoding="utf-8", **options):
         (tmp_path / name).write_bytes(text.encode(encoding))
         return planning.load(tmp_path / name, **options)
@@ -127,6 +131,20 @@ def test_a_player_column_makes_a_game(load):
 def test_a_file_without_probabilities_is_a_log(load):
     table = load("state,action,next_state,reward\na,x,a,1\na,x,a,1\na,x,b,4\nb,x,a,0", discount=0.9)
     assert transitions(table)["a", "x"]["b"][0] == pytest.approx(1 / 3)
+
+
+def test_the_compiled_reader_rounds_as_python_does_and_tells_labels_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    values = (rng.normal(size=60_000) * 10.0 ** rng.integers(-150, 150, 60_000)).tolist()
+    forms = ["{!r}", "{:.18E}", "{:+.3g}", "{:.25f}"]
+    numbers = [forms[row % 4].format(value) for row, value in enumerate(values)]
+    labels = [f"{'é' * (number % 13)}{number}" for number in rng.integers(20_000, size=60_000)]
+    rows = [f'"{label}", {number},x' for label, number in zip(labels, numbers, strict=True)]
+    (tmp_path / "big.csv").write_bytes("\r\n".join(["a,b,c", *rows, ",,"]).encode())
+    kinds = [csv_scan.TEXT, csv_scan.NUMBER, csv_scan.SKIP]
+    (texts, codes), read, _ = csv_scan.scan_body(tmp_path / "big.csv", 1, ",", kinds)
+    assert read.tolist() == list(map(float, numbers))
+    assert [texts[code] for code in codes] == labels
 
 
 def test_random_tables_survive_a_trip_through_pandas(tmp_path):

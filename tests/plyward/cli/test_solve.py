@@ -8,7 +8,9 @@ import pytest
 import planning
 from plyward.cli import main
 
-COSTS = "state,action,next_state,probability,cost\n=a,slow,b,1,5\n=a,-fast,b,.5,2\n=a,-fast,=a,.5,2\n"
+COSTS = (
+    "state,action,next_state,probability,cost\n=a,slow,b,1,5\n=a,-fast,b,.5,2\n=a,-fast,=a,.5,2\n"
+)
 HIDDEN_COSTS = """discount: 0.5
 values: cost
 states: 2
@@ -68,7 +70,10 @@ def test_costs_are_printed_as_costs(solve, capsys):
     result = solve("costs.csv")
     assert result["lower"] <= result["value"] == pytest.approx(4)
     assert result["value"] <= result["upper"]
-    assert (result["values"][0], result["actions"][result["policy"][0]]) == (result["value"], "-fast")
+    assert (result["values"][0], result["actions"][result["policy"][0]]) == (
+        result["value"],
+        "-fast",
+    )
     assert main(["solve", "costs.csv"]) == 0
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert (lines[0][0], float(lines[0][1])) == ("cost", pytest.approx(4))
@@ -102,7 +107,9 @@ def test_a_pomdps_bounds_are_printed_as_costs(solve):
 
 @pytest.mark.filterwarnings("default::planning.ConvergenceWarning")
 @pytest.mark.parametrize("terminal", [True, False])
-def test_a_pomdps_bounds_are_shown_closing_only_on_a_terminal(shared, capsys, monkeypatch, terminal):
+def test_a_pomdps_bounds_are_shown_closing_only_on_a_terminal(
+    shared, capsys, monkeypatch, terminal
+):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     assert main(["solve", str(shared / "pomdp" / "Hallway.pomdp"), "--seconds", "0.6"]) == 0
     printed = capsys.readouterr()
