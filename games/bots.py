@@ -9,17 +9,20 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+import games.chess
 import search
-from games.specs import call_with, import_object, is_import, parse_spec, plain_name
+from games.specs import call_with, import_object, is_import, parse_spec, plain_name, split_options
 from planning import IllegalActionError, Limit, Model, ModelError
 from planning.budget import ProgressOption
 from planning.compiler import identity, provides
 from planning.randomness import below, make_rng
 from planning.registry import suggest
+from search.alphabeta import TranspositionTable
 from search.result import SearchResult
 
 _SET_BY_TURN = ("game", "model", "state", "limit", "seed", "progress", "history", "tree", "table")
 _OFFERED = ("rng", "history", "seconds", "clock")
+_MEGABYTES_PER_SECOND = 160
 
 
 class Turn(NamedTuple):
@@ -33,6 +36,9 @@ class Turn(NamedTuple):
     clock: float | None = None
     """What is left on the bot's clock."""
     progress: ProgressOption = False
+    increment: float | None = None
+    """What each move adds to a clock, where the time is for the whole game."""
+    opponents_clock: float | None = None
 
 
 class Bot:
@@ -41,6 +47,8 @@ class Bot:
     name: str = "bot"
     deterministic: ClassVar[bool] = False
     """Whether the bot is known to repeat itself, given the same state."""
+    watches_its_start: ClassVar[bool] = False
+    """Whether `new_game` has time limits of its own, and raises ValueError for a wrong SPEC."""
 
     def new_game(self, game: Model) -> None:
         """Get ready for a game. A match calls this off the clock."""
@@ -132,17 +140,31 @@ class MctsBot(SearchBot):
 
 
 class MinimaxBot(SearchBot):
-    """Plays by `search.minimax`."""
+    """Plays by `search.minimax`. Under a time limit, it keeps its table through one game."""
 
     algorithm = "minimax"
     limits = ("seconds", "depth", "nodes")
     default_limit = Limit(nodes=100_000)
     deterministic = True
+    _table: TranspositionTable | None = None
+
+    def new_game(self, game: Model) -> None:
+        super().new_game(game)
+        self._table = None
 
     def search(self, game: Model, state: Any, limit: Limit | None, turn: Turn) -> SearchResult:
+        table = self._kept_table(limit.seconds) if limit and limit.seconds else None
         return search.minimax(
-            game, state, limit, history=turn.history, progress=turn.progress, **self.options
-        )
+            game, state, limit, history=turn.history, table=table, progress=turn.progress,
+            **self.options,
+        )  # fmt: skip
+
+    def _kept_table(self, seconds: float) -> TranspositionTable:
+        """Room for a few moves' worth: any more only costs page faults and cache misses."""
+        if self._table is None:
+            wanted = max(_MEGABYTES_PER_SECOND * seconds, 1)
+            self._table = TranspositionTable(self.options.get("megabytes", min(wanted, 256)))
+        return self._table
 
 
 class UsersBot(Bot):
@@ -195,13 +217,18 @@ def bot(spec: Any, /, **options: Any) -> Bot:
     """
     if not isinstance(spec, str):
         return _from_object(spec, options)
-    name, given = parse_spec(spec, _BUILT_IN)
-    if plain_name(name) in _BUILT_IN:
-        made: Bot = call_with(_BUILT_IN[plain_name(name)], name, given | options)
+    kind, _, command = spec.partition(":")
+    engine = plain_name(kind) == "uci"
+    name, given = split_options(command) if engine else parse_spec(spec, _BUILT_IN)
+    if engine:
+        made: Bot = games.chess.UciBot(name, **given | options)
+    elif plain_name(name) in _BUILT_IN:
+        made = call_with(_BUILT_IN[plain_name(name)], name, given | options)
     elif is_import(name):
         made = _from_object(import_object(name), given | options)
     else:
-        raise ValueError(f"there is no bot called {name!r}: {suggest(plain_name(name), _BUILT_IN)}")
+        hint = suggest(plain_name(name), [*_BUILT_IN, "uci:PATH"])
+        raise ValueError(f"there is no bot called {name!r}: {hint}")
     added = ",".join(f"{key}={_brief(value)}" for key, value in options.items())
     made.name = spec.strip() + (added and ("," if given else ":") + added)
     return made

@@ -46,6 +46,20 @@ def parse_spec(text: str, builtin: Iterable[str] = ()) -> Spec:
     return Spec(text, {})
 
 
+def split_options(text: str) -> Spec:
+    """Split off the options of a SPEC whose name is a command, and so may hold anything.
+
+    >>> split_options("engine --net=a.bin:Skill Level=3,depth=8")
+    Spec(name='engine --net=a.bin', options={'Skill_Level': 3, 'depth': 8})
+    """
+    start = re.search(r":\s*[A-Za-z_][\w -]*=", text)
+    if start is None:
+        return Spec(text.strip(), {})
+    items = (item.partition("=") for item in _items(text[start.start() + 1 :]))
+    joined = ",".join("_".join(key.split()) + equals + value for key, equals, value in items)
+    return Spec(text[: start.start()].strip(), _options(joined, text))
+
+
 def plain_name(name: str) -> str:
     """A built-in name as the registries spell it."""
     return name.strip().lower().replace("-", "_")

@@ -1,1 +1,29 @@
 """Chess: compiled rules and features, with python-chess for notation and the outside world."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from games.chess.engines import UciBot
+    from games.chess.files import EpdRecord, PgnGame, read_epd, read_pgn
+    from games.chess.game import Chess
+
+__all__ = ["Chess", "EpdRecord", "PgnGame", "UciBot", "read_epd", "read_pgn"]
+
+_MODULES = {"Chess": "game", "UciBot": "engines"}
+
+
+def is_chess(game: object) -> bool:
+    """Whether a model is `Chess`, found without importing python-chess."""
+    return any(kind.__module__ == f"{__name__}.game" for kind in type(game).__mro__)
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that only chess loads python-chess.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'files')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -15,14 +15,14 @@ _FORFEITS_SHOWN = 10
 def match(
     game: Annotated[str, Argument(help="A game, such as hex:size=7 or file.py:Class.")],
     first: Annotated[str, Argument(help="A bot, such as mcts:simulations=1000 or file.py:name.")],
-    second: Annotated[str, Argument(help="Its opponent, such as minimax:depth=4 or random.")],
+    second: Annotated[str, Argument(help="Its opponent, such as minimax:depth=4 or uci:PATH.")],
     games: Annotated[
         int | None, Option(help="How many to play: 100, or with --sprt at most 20,000.")
     ] = None,
     seed: Annotated[int | None, Option(help="Fixes the result, for any number of workers.")] = None,
     workers: Annotated[int, Option(help="How many games to play at once.")] = 1,
     openings: Annotated[
-        str | None, Option(metavar="FILE", help="Positions to start from, one to a line.")
+        str | None, Option(metavar="FILE", help="Positions to start from, one to a line, or PGN.")
     ] = None,
     opening_plies: Annotated[
         int | None, Option(help="Random plies at the start of each pair of games.")
@@ -41,6 +41,7 @@ def match(
     ] = None,
     max_plies: Annotated[int, Option(help="A longer game is scored as it stands.")] = 10_000,
     records: Annotated[bool, Option("--records", help="Also print every game's moves.")] = False,
+    pgn: Annotated[str | None, Option(metavar="FILE", help="Write chess games to it.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Play two bots against each other, and rate the first in Elo."""
@@ -60,6 +61,7 @@ def match(
         timeout=timeout,
         sprt=test,
         max_plies=max_plies,
+        pgn=pgn,
         progress=True,
     )
     fields = fields_of(result)

@@ -10,7 +10,9 @@ import numpy as np
 
 import search
 from games.bots import random_action
+from games.chess import is_chess
 from planning import FormatError, Limit, Model
+from planning.compiler import provides
 from planning.files import StrPath
 
 MAX_FILE_BYTES = 1 << 28
@@ -31,7 +33,7 @@ class Opening(NamedTuple):
     """Where the bots take over."""
 
     states: list[Any]
-    """From the first position to the one that the bots start in."""
+    """From the first position, or from the history that it carries, to the one that the bots start in."""
     moves: list[str]
     lead: float
     """Player 0's reward on the way, less player 1's."""
@@ -78,14 +80,19 @@ def lead_of(game: Model, state: Any, reward: Any) -> float:
 
 def read_positions(game: Model, source: StrPath | Iterable[Any], most: int) -> tuple[Position, ...]:
     """The first `most` positions of a file with one to a line, or of a list of texts or states."""
-    if isinstance(source, (str, os.PathLike)):
-        items: Iterable[tuple[str, Any]] = _lines(Path(source))
+    items: Iterable[tuple[str, Any]]
+    if isinstance(source, (str, os.PathLike)) and is_chess(game):
+        from games.chess.files import read_openings
+
+        items = read_openings(source)
+    elif isinstance(source, (str, os.PathLike)):
+        items = _lines(Path(source))
     else:
         items = ((f"opening {number}", item) for number, item in enumerate(source, 1))
     positions = []
     for _, (where, item) in zip(range(most), items, strict=False):
         try:
-            state = game.parse(item) if isinstance(item, str) else item
+            state = game.parse(item) if isinstance(item, str) else game.adopt(item)
             game.validate(state)
             if game.terminal(state):
                 raise ValueError("the game is already over there")
@@ -110,7 +117,8 @@ def _lines(path: Path) -> Iterable[tuple[str, str]]:
 
 
 def _walk(game: Model, state: Any, plies: int, rng: np.random.Generator) -> Opening:
-    states, lead = [state], 0.0
+    earlier = game.history(state) if provides(game, "history") else ()  # type: ignore[attr-defined]
+    states, lead = [*earlier, state], 0.0
     moves: list[str] = []
     while len(moves) < plies and not game.terminal(state):
         action = random_action(game, state, rng)

@@ -3,6 +3,7 @@
 import copy
 import enum
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from games.bots import Bot, SearchBot, Turn, UsersBot, chosen_action, legal_actions
 from planning import Model, ModelError
+from planning.compiler import identity, provides
 from planning.randomness import make_rng
 from plyward.faults import users_line
 from plyward.matches.clocks import HANG_SECONDS, Clock, Stopwatch
@@ -93,9 +95,10 @@ class _Seat:
 
     def prepare(self) -> None:
         allowed = max(self.schedule.timeout or 0, HANG_SECONDS)
+        allowed = math.inf if self.bot.watches_its_start else allowed
         self._run(allowed, self.bot.new_game, self.schedule.game, preparing=True)
 
-    def move(self, states: list[Any]) -> Any:
+    def move(self, states: list[Any], opponent: "_Seat") -> Any:
         game, clock, timeout = self.schedule.game, self.schedule.clock, self.schedule.timeout
         state = states[-1]
         legal = legal_actions(game, state)
@@ -106,6 +109,8 @@ class _Seat:
         else:
             allowed = min(self.left + clock.margin, timeout or math.inf)
             turn = Turn(self.rng, history, clock.allot(self.left), self.left)
+            if clock.seconds:
+                turn = turn._replace(increment=clock.increment, opponents_clock=opponent.left)
         shown = _own_copy(state) if isinstance(self.bot, UsersBot) else state
         answer, used = self._run(allowed, self.bot.choose, game, shown, turn)
         if used > allowed and not turn.progress:
@@ -131,11 +136,29 @@ class _Seat:
                 isinstance(error, ModelError) or (preparing and not place)
             ):
                 raise  # the game or the SPEC is wrong, and every game would end this way
+            if preparing and self.bot.watches_its_start and isinstance(error, ValueError):
+                raise
             reason = f"{type(error).__name__}: {error}" + (f" ({place})" if place else "")
             raise _Forfeit(self.index, Ending.CRASH, reason) from None
         finally:
             used = self.watch.stop()
         return answer, used
+
+
+class _Repetitions:
+    """Enforces a game's `repetition_limit`, which `sample` cannot, as it sees no history."""
+
+    def __init__(self, game: Any) -> None:
+        self._limit = game.repetition_limit if provides(game, "repetition_limit") else None
+        self._key = game.key if provides(game, "key") else identity
+        self._counts: Counter[Any] = Counter()
+
+    def add(self, state: Any) -> bool:
+        """Count an occurrence, and say whether it ends the game."""
+        if self._limit is None:
+            return False
+        self._counts[key := self._key(state)] += 1
+        return bool(self._counts[key] >= self._limit)
 
 
 def play_game(schedule: Schedule, number: int, watch: Stopwatch | None = None) -> GameRecord:
@@ -149,16 +172,21 @@ def play_game(schedule: Schedule, number: int, watch: Stopwatch | None = None) -
     for move in moves:
         watch.played(move)
     seats = [_Seat(schedule, number, (number + player) % 2, watch) for player in range(2)]
+    repetitions, over = _Repetitions(game), False
+    for state in states:
+        over = repetitions.add(state)
     try:
         for seat in seats:
             seat.prepare()
-        while not (over := game.terminal(state := states[-1])) and len(moves) < schedule.max_plies:
-            action = seats[_player(game, state)].move(states)
+        while not over and len(moves) < schedule.max_plies:
+            player = _player(game, state := states[-1])
+            action = seats[player].move(states, seats[1 - player])
             after, reward = game.sample(state, action, chance)
             lead += game.discount ** len(moves) * lead_of(game, state, reward)
             moves.append(game.format_action(state, action))
             watch.played(moves[-1])
             states.append(after)
+            over = game.terminal(after) or repetitions.add(after)
     except _Forfeit as forfeit:
         return schedule.forfeit(number, moves, *forfeit.args)
     if not math.isfinite(lead):

@@ -1,10 +1,13 @@
 """A match: paired games between two bots, in worker processes, scored in Elo."""
 
 import numbers
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from games.bots import Bot, SearchBot, bot
+from games.chess import is_chess
 from planning import Limit, Model, Stop
 from planning.binding import check_settings
 from planning.budget import Budget, ProgressOption
@@ -45,6 +48,7 @@ def match(
     timeout: float | None = None,
     sprt: Sprt | tuple[float, ...] | None = None,
     max_plies: int = 10_000,
+    pgn: StrPath | None = None,
     progress: ProgressOption = False,
 ) -> MatchResult:
     """Play two bots against each other, in pairs of games with the colours swapped.
@@ -54,12 +58,14 @@ def match(
 
     games: 100 by default; with `sprt`, the most to play, 20,000 by default.
     openings: a file with a position on each line, or a list of positions, used in turn.
+        For chess, the file is EPD, FENs or PGN.
     opening_plies: random plies to start each pair with. By default 0, but 4 where nothing else
         would make the games differ.
     clock: a `Clock`, or text such as "10+0.1".
     timeout: the most seconds for one move. By default 30, without a clock, for users' own bots.
     sprt: a `Sprt`, or (elo0, elo1), to stop as soon as one of the two is accepted.
     max_plies: a longer game is scored by its rewards so far.
+    pgn: for chess, a file to write the games to.
     """
     game = _checked_game(load_game(game) if isinstance(game, str) else game)
     bots = bot(first), bot(second)
@@ -78,19 +84,37 @@ def match(
         timeout,
         _whole("max_plies", max_plies, 1),
     )
+    if pgn is not None:
+        _check_pgn(game, Path(pgn), openings)
     searching = any(isinstance(one, SearchBot) for one in bots)
     tally = Tally(sprt, _cycle(schedule))
     account = Budget("match", Limit(episodes=games), "episodes", (), progress, tally.standing)
     with account as budget, Pool(schedule, games, workers) as pool:
         _play(pool, tally, budget, bots)
         stop, seconds = budget.stop, budget.seconds
-    return tally.result(
+    result = tally.result(
         bots=(bots[0].name, bots[1].name),
         seed=schedule.seed,
         stop=stop,
         seconds=seconds,
         compiled=not (searching and (pool.interpreted or not game.compilable)),
     )
+    if pgn is not None and result.records:
+        from plyward.matches.pgn import write_pgn
+
+        write_pgn(pgn, schedule, result.records)
+    return result
+
+
+def _check_pgn(game: Model, path: Path, openings: Any) -> None:
+    """Refuse now what would otherwise lose the games, or the openings, after the match."""
+    if not is_chess(game):
+        raise ValueError(f"PGN is for chess, not {type(game).__name__}: use the records")
+    folder = path.resolve().parent
+    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise ValueError(f"cannot write {path}: name a file in a folder that can be written to")
+    if isinstance(openings, (str, os.PathLike)) and path.exists() and path.samefile(openings):
+        raise ValueError(f"{path} holds the openings: write the games to another file")
 
 
 def _play(pool: Pool, tally: Tally, budget: Budget, bots: tuple[Bot, Bot]) -> None:
