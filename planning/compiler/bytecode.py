@@ -7,12 +7,22 @@ import dis
 import inspect
 from types import CodeType
 
-_NOP = dis.opmap["NOP"]
+_NOP, _LOAD_GLOBAL = dis.opmap["NOP"], dis.opmap["LOAD_GLOBAL"]
 
 
 def is_generator(code: CodeType) -> bool:
     """Whether the code yields."""
     return bool(code.co_flags & inspect.CO_GENERATOR)
+
+
+def global_names(code: CodeType) -> set[str]:
+    """The globals that the code reads. This is many times quicker than `dis`."""
+    names, high = set(), 0
+    for operation, argument in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+        if operation == _LOAD_GLOBAL:
+            names.add(code.co_names[(high | argument) >> 1])
+        high = (high | argument) << 8 if operation == dis.EXTENDED_ARG else 0
+    return names
 
 
 def plain_yields(code: CodeType) -> CodeType:

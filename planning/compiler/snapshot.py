@@ -16,7 +16,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planning.compiler.bytecode import as_list_comprehension, is_generator, plain_yields
+from planning.compiler.bytecode import (
+    as_list_comprehension,
+    global_names,
+    is_generator,
+    plain_yields,
+)
 from planning.compiler.routine import Routine
 from planning.errors import in_library
 
@@ -183,6 +188,7 @@ class Snapshot:
         if isinstance(value, range):
             trace.append(repr(value))
             return tuple(value) if len(value) <= LONGEST_TUPLE else np.array(value)
+        value = _in_order(value) if isinstance(value, (set, frozenset)) else value
         if (table := as_table(value)) is not None:
             return self._freeze(table, trace, names, watch=False)
         trace.append((getattr(value, "_fields", "sequence"), len(value)))
@@ -239,10 +245,11 @@ class Snapshot:
         """Give `routine` a copy of `function` whose outside values are all frozen."""
         trace = routine.trace
         trace.append(routine.settings)
-        names = frozenset(_names(function.__code__))
+        codes = list(_nested(function.__code__))
+        names = frozenset(name for code in codes for name in code.co_names)
         self.names |= names
         scope: dict[str, Any] = {"__name__": Routine.__module__}
-        for name in sorted(names):
+        for name in sorted({name for code in codes for name in global_names(code)}):
             value = function.__globals__.get(name, _ABSENT)
             if watch:
                 self._watched.append(
@@ -281,17 +288,24 @@ def _code(code: CodeType, trace: list[object]) -> CodeType:
                 constant = as_list_comprehension(constant)
         else:
             if isinstance(constant, frozenset):  # `x in {1, 2}`
-                constant = tuple(constant)
+                constant = _in_order(constant)
             trace.append(repr(constant))
         constants.append(constant)
     return code.replace(co_consts=tuple(constants))
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _in_order(items: set[Any] | frozenset[Any]) -> tuple[Any, ...]:
+    """A set's items as Python gives them, unless that differs between processes, as for strings."""
+    leaves = (leaf for item in items for leaf in (item if isinstance(item, tuple) else (item,)))
+    steady = all(isinstance(leaf, (int, float)) for leaf in leaves)
+    return tuple(items if steady else sorted(items, key=repr))
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _nested(constant)
 
 
 def _digest(trace: list[object]) -> str:

@@ -165,7 +165,7 @@ def test_a_function_passed_as_an_argument_hits_the_cache(tmp_path):
 
         if os.path.exists("must_hit"):
             numba.core.compiler.CompilerBase.compile_extra = None
-        print(search.evaluate(Nim(), (7, 0), lambda state: state[0] / 8))
+        print(search.evaluate(Nim(), (7, 0), lambda state: state[0] / 8 * ("a" in {"a", "b", "c"})))
     """
     assert run_script(tmp_path, script) == "0.875"
     (tmp_path / "must_hit").touch()

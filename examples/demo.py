@@ -1,0 +1,37 @@
+"""Solves a gridworld by dynamic programming and by LP, then has MCTS play minimax."""
+
+import games
+import planning
+import search
+from planning import Limit
+
+ARROWS = {"UP": "^", "RIGHT": ">", "DOWN": "v", "LEFT": "<"}
+
+world = planning.domains.load("four_by_three")
+print("Russell and Norvig's 4 x 3 world")
+for method in ("vi", "lp"):
+    solution = planning.solve(world, method)
+    print(f"  {method}: start value {solution.value:.6f}, error at most {solution.error_bound:.0e}")
+ends = {(0, 3): "+1", (1, 3): "-1", (1, 1): "#"}
+for row in range(3):
+    cells = [
+        ends.get(cell) or f"{ARROWS[solution.policy(cell).name]} {solution.value_of(cell):.3f}"
+        for cell in ((row, column) for column in range(4))
+    ]
+    print("".join(f"{cell:>10}" for cell in cells))
+
+game = games.load("connect_four")
+print("\nConnect Four: MCTS (X, 200,000 simulations) against minimax (O, depth 12)")
+state, reward = game.start(), 0.0
+while not game.terminal(state):
+    name = ("MCTS", "minimax")[game.player(state)]
+    if name == "MCTS":
+        found = search.mcts(game, state, Limit(simulations=200_000), seed=0)
+    else:
+        found = search.minimax(game, state, Limit(depth=12))
+    proven = ", proven" if found.proven else ""
+    print(
+        f"  {name:8} plays {found.move}  ({found.value:+.2f}{proven}, {found.seconds * 1e3:.0f} ms)"
+    )
+    state, reward = game.step(state, found.action)
+print(f"\n{game.draw(state)}\n\n{f'{name} wins' if reward else 'A draw'}.")
