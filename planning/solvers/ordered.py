@@ -139,7 +139,8 @@ class _Copy(Struct):
 
 def _permuted(source: Table, order: Ints, job: Job) -> Table:
     copy = _Copy(source, order)
-    cuts = even_cuts(source.states, thread_count(len(source.successor), job.threads))
+    # While the copy fits the cache, it is best left with the one thread that will read it.
+    cuts = even_cuts(source.states, thread_count(len(source.successor) // 12, job.threads))
     _permute(source, copy, 0, 0, job.budget)  # so that this thread's clock sees any compiling
     in_parts(lambda begin, end: _permute(source, copy, begin, end, job.budget), cuts)
     job.check()

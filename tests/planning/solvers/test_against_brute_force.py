@@ -87,7 +87,9 @@ def test_gains_are_optimal_and_the_bias_is_the_policys_own():
             earned = policy_values(P, R, terminal, ALMOST_ONE, found.policy)
             assert_within(gains(earned), exact, 1e-9)
             finer = 1 - Fraction(1, 10**80)
-            own_gains = [v * (1 - finer) for v in policy_values(P, R, terminal, finer, found.policy)]
+            own_gains = [
+                v * (1 - finer) for v in policy_values(P, R, terminal, finer, found.policy)
+            ]
             bias = [v - g / (1 - ALMOST_ONE) for v, g in zip(earned, own_gains, strict=True)]
             assert_within(found.bias, bias, 1e-5)
 
