@@ -99,6 +99,7 @@ FAMILIES: dict[str, Callable[[], Problem]] = {
     "queues": queueing_network,
     "cube": lambda: grid(40, 3, goal=True, discount=0.99),
     "dense": dense,
+    "dense-as-csr": lambda: dense()._replace(P=sparse.csr_matrix(dense().P.reshape(-1, 1000))),
     "goal-grid-shuffled": lambda: shuffled(FAMILIES["goal-grid"]()),
     "inventory-shuffled": lambda: shuffled(inventory()),
     "reward-grid-shuffled": lambda: shuffled(FAMILIES["reward-grid"]()),

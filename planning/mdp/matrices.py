@@ -9,17 +9,15 @@ from numpy.typing import NDArray
 from planning.compiler import kernel
 from planning.errors import ModelError
 from planning.mdp.labels import Labels
-from planning.mdp.rows import Floats, Ints, Rows, as_floats, as_indices
+from planning.mdp.rows import FULL_ROW, Floats, Ints, Rows, as_floats, as_indices
 from planning.mdp.threads import even_cuts, in_parts, thread_count
 
 
 class Transitions(NamedTuple):
-    """A CSR matrix with a row for each state-action pair, and the layout it came in."""
+    """A CSR or dense matrix with a row for each state-action pair, and the layout it came in."""
 
     matrix: Any
     layout: str | None
-    own: bool
-    """Whether the matrix was made here, so that nobody else can change it."""
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -35,12 +33,10 @@ def _is_sparse_list(given: Any) -> bool:
 def stack(name: str, given: Any, layout: str | None) -> Transitions:
     """Any accepted form of P, or of rewards by transition, with row `s * A + a`."""
     if is_sparse(given) and given.ndim == 2 and layout != "ASS":
-        return Transitions(
-            given if given.format == "csr" else given.tocsr(), layout, given.format != "csr"
-        )
-    from scipy import sparse
-
+        return Transitions(given if given.format == "csr" else given.tocsr(), layout)
     if _is_sparse_list(given):
+        from scipy import sparse
+
         shapes = {np.shape(matrix) for matrix in given}
         if len(shapes) > 1 or len(next(iter(shapes))) != 2:
             raise ModelError(f"the matrices in {name} must have one shape, not {sorted(shapes)}")
@@ -56,10 +52,10 @@ def stack(name: str, given: Any, layout: str | None) -> Transitions:
             raise ModelError(f"{name} must be (S*A, S), (S, A, S) or (A, S, S), not {shape}")
         layout = _layout(name, shape, layout) if len(shape) == 3 else layout
         array = array.reshape((-1, shape[-1]))
-        matrix = array.tocsr() if is_sparse(array) else _compress(array)
+        matrix = array.tocsr() if is_sparse(array) else array
     if layout == "ASS" and matrix.shape[0] % shape[-1] == 0:
         matrix = matrix[np.arange(matrix.shape[0]).reshape(-1, shape[-1]).T.ravel()]
-    return Transitions(matrix, layout, not is_sparse(given))
+    return Transitions(matrix, layout)
 
 
 def _compress(dense: Floats) -> Any:
@@ -174,10 +170,10 @@ class Pairs:
 
 def to_rows(
     transitions: Transitions, R: Any, pairs: Pairs, allowed: Any, ends: list[int], states: Labels
-) -> Rows:
+) -> tuple[Rows, bool]:
     """Unchecked rows, in order of state, without those of barred actions and terminal states.
 
-    Only the successors and probabilities can be the caller's own arrays.
+    Also says whether the successors and probabilities may be the caller's arrays. No others are.
     """
     matrix = transitions.matrix
     reward, by_transition = _rewards(transitions, R, pairs)
@@ -187,9 +183,13 @@ def to_rows(
     if pairs.listed and (pairs.state[1:] < pairs.state[:-1]).any():
         kept = np.arange(pairs.count) if kept is None else kept
         kept = kept[np.argsort(pairs.state[kept], kind="stable")]
+    full = not is_sparse(matrix) and kept is None and by_transition is None and _looks_full(matrix)
+    shared = full or (is_sparse(matrix) and kept is None)
+    if not is_sparse(matrix) and not full:
+        matrix = _compress(matrix)
+    elif kept is not None or by_transition is not None:
+        _check_offsets(matrix)
     if kept is not None:
-        if not transitions.own:
-            _check_offsets(matrix)
         matrix, reward, action = matrix[kept], reward[kept], action[kept]
         by_transition = None if by_transition is None else by_transition[kept]
     if kept is None and not pairs.listed:
@@ -197,21 +197,31 @@ def to_rows(
     else:
         state = pairs.state if kept is None else pairs.state[kept]
         first_row = np.searchsorted(state, np.arange(pairs.states + 1, dtype=np.int32))
-    entries = matrix.indptr[-1]
+    if full:
+        parts = np.arange(len(matrix) + 1) * pairs.states, np.empty(0, np.int32), matrix.ravel()
+    else:
+        entries = matrix.indptr[-1]
+        parts = matrix.indptr.copy(), matrix.indices[:entries], matrix.data[:entries]
     transition_reward = np.empty(0)
-    if by_transition is not None and entries:
-        _check_offsets(matrix)
-        row = np.repeat(np.arange(len(action)), np.diff(matrix.indptr))
-        transition_reward = as_floats("R", by_transition[row, matrix.indices[:entries]]).ravel()
-    return Rows(
+    if by_transition is not None and len(parts[1]):
+        row = np.repeat(np.arange(len(action)), np.diff(parts[0]))
+        transition_reward = as_floats("R", by_transition[row, parts[1]]).ravel()
+    rows = Rows(
         as_indices("P", first_row),
         action,
-        as_indices("P", matrix.indptr).copy(),
-        as_indices("P", matrix.indices[:entries]),
-        as_floats("P", matrix.data[:entries]),
+        as_indices("P", parts[0]),
+        as_indices("P", parts[1]),
+        as_floats("P", parts[2]),
         reward,
         transition_reward,
+        full=full,
     )
+    return rows, shared
+
+
+def _looks_full(dense: Floats) -> bool:
+    """Whether a sample of long rows has no zero, so that listing the successors would be waste."""
+    return dense.shape[1] >= FULL_ROW and bool(dense[:: len(dense) // 16 | 1].all())
 
 
 def _check_offsets(matrix: Any) -> None:

@@ -20,6 +20,9 @@ Ints = NDArray[np.int32]
 MAX_ENTRIES = (1 << 31) - 1
 """The most states, rows or transitions that a table may have."""
 
+FULL_ROW = 40
+"""Rows are not taken as full with fewer states, since kernels always index a short row."""
+
 EPSILON = 2.0**-52
 
 _SOUND = -1
@@ -39,6 +42,8 @@ class Rows(Struct):
     transition_reward: Floats
     longest_row: int = 0
     ascending: bool = False
+    full: bool = False
+    """Whether every row has an entry for every state. `successor` is then left empty."""
 
     def arrays(self) -> list[NDArray[Any]]:
         return [field for field in vars(self).values() if isinstance(field, np.ndarray)]
@@ -76,11 +81,11 @@ def checked(given: Rows, states: Labels, actions: Labels, copy: bool) -> Rows:
     With `copy`, the successors and probabilities are copied as they are checked, and left alone.
     """
     _check_lengths(given)
-    entries = len(given.successor)
+    entries = len(given.probability)
     copy = copy or not (given.successor.flags.writeable and given.probability.flags.writeable)
-    rows = Rows(*given.arrays())
+    rows = Rows(**vars(given))
     if copy:
-        rows.successor, rows.probability = room(entries, np.int32), room(entries)
+        rows.successor, rows.probability = room(len(given.successor), np.int32), room(entries)
     # Reading through one type of array keeps this to one compiled kernel.
     source = _frozen(given.successor.view()), _frozen(given.probability.view())
     verdicts = in_parts(
@@ -88,6 +93,9 @@ def checked(given: Rows, states: Labels, actions: Labels, copy: bool) -> Rows:
         even_cuts(len(states), thread_count(entries)),
     )
     suspects, zeros, descents, longest = zip(*verdicts, strict=True)
+    if rows.full and (any(zeros) or max(suspects) != _SOUND):
+        rows.successor = given.successor = every_state(len(states), len(rows.reward))
+        rows.full = False
     for suspect in suspects:
         if suspect != _SOUND:
             raise ModelError(_fault(given, states, actions, suspect))
@@ -99,13 +107,18 @@ def checked(given: Rows, states: Labels, actions: Labels, copy: bool) -> Rows:
     return rows
 
 
+def every_state(states: int, rows: int) -> Ints:
+    """The successors of full rows."""
+    return _frozen(np.tile(np.arange(states, dtype=np.int32), rows))
+
+
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     array.setflags(write=False)
     return array
 
 
 def _check_lengths(rows: Rows) -> None:
-    count, entries = len(rows.row_action), len(rows.successor)
+    count, entries = len(rows.row_action), len(rows.probability if rows.full else rows.successor)
     wanted = {"first_entry": count + 1, "probability": entries, "reward": count}
     if rows.transition_reward.size:
         wanted["transition_reward"] = entries
@@ -181,24 +194,24 @@ def _check(
     between its passes.
     """
     zeros = descents = longest = 0
-    size = 1 + _BLOCK_ENTRIES * len(rows.first_row) // (len(rows.successor) + _BLOCK_ENTRIES)
+    size = 1 + _BLOCK_ENTRIES * len(rows.first_row) // (len(rows.probability) + _BLOCK_ENTRIES)
     for block in range(begin, end, size):
         stop = min(block + size, end)
         low, high = rows.first_row[block], rows.first_row[stop]
         if not _rises(rows.first_row, block, stop, len(rows.row_action)) or not _rises(
-            rows.first_entry, low, high, len(rows.successor)
+            rows.first_entry, low, high, len(rows.probability)
         ):
             return block, 0, 0, 0
         first, last = np.uint64(rows.first_entry[low]), np.uint64(rows.first_entry[high])
         if copy:
-            _copy(source[0], rows.successor, first, last)
+            _copy(source[0], rows.successor, first, first if rows.full else last)
             _copy(source[1], rows.probability, first, last)
         faults, more = _count_oddities(rows, first, last)
         if faults or not _actions_differ(rows, user, block, stop) or not _rescale(rows, low, high):
             return block, 0, 0, 0
         zeros += more
         longest = max(longest, _longest(rows.first_entry[low : high + 1]))
-        if not descents:
+        if not descents and not rows.full:
             descents = _count_descents(rows, low, high)
     return _SOUND, zeros, descents, longest
 
@@ -239,9 +252,10 @@ def _count_oddities(rows: Rows, first: Any, last: Any) -> tuple[int, int]:
     faults = zeros = 0
     states = len(rows.first_row) - 1
     for entry in range(first, last):
-        after, chance = rows.successor[entry], rows.probability[entry]
-        faults += (after < 0) | (after >= states) | (chance < 0)
-        zeros += chance == 0
+        faults += rows.probability[entry] < 0
+        zeros += rows.probability[entry] == 0
+    for entry in range(first, first if rows.full else last):
+        faults += (rows.successor[entry] < 0) | (rows.successor[entry] >= states)
     return faults, zeros
 
 

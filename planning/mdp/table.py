@@ -1,6 +1,7 @@
 """A model held as a sparse table of state-action rows."""
 
 import copy as copying
+import functools
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
@@ -14,7 +15,7 @@ from planning.errors import IllegalActionError, ModelError
 from planning.files import StrPath
 from planning.mdp.labels import Labels
 from planning.mdp.matrices import Pairs, parse_layout, stack, to_rows
-from planning.mdp.rows import Floats, Ints, Rows, as_floats, as_indices, checked
+from planning.mdp.rows import Floats, Ints, Rows, as_floats, as_indices, checked, every_state
 from planning.model import PROBABILITY_TOLERANCE, Model
 from planning.randomness import below, uniform
 
@@ -44,7 +45,7 @@ class MDP(Model):
     `states` and `actions` are labels. `terminal` lists the states that end an episode. `start` is a
     state, a mapping from states to probabilities, or S probabilities. `player` says who moves in
     each state, 0 or 1. The table cannot be changed. With `copy=False` it takes over the arrays of
-    a CSR matrix, which the caller must then leave alone.
+    `P`, which the caller must then leave alone.
 
     >>> MDP([[0.0, 1.0], [0.0, 1.0]], [-1.0, 0.0], discount=0.9)
     MDP(2 states, 1 actions, 2 transitions, discount=0.9)
@@ -56,8 +57,6 @@ class MDP(Model):
     """(rows,): each row's action. Those of one state differ, and come in any order."""
     first_entry: Ints
     """(rows + 1,): row r has the entries from `first_entry[r]` up to `first_entry[r + 1]`."""
-    successor: Ints
-    """(entries,): the next state. One may come twice in a row."""
     probability: Floats
     """(entries,): positive, and summing to 1 in each row."""
     reward: Floats
@@ -110,8 +109,8 @@ class MDP(Model):
         for each in labels:
             each.check_distinct()
         ends = [] if terminal is None else _listed_states(terminal, labels[0])
-        rows = to_rows(transitions, R, pairs, allowed, ends, labels[0])
-        self._fill(rows, *labels, discount, player, costs=False, copy=copy and not transitions.own)
+        rows, shared = to_rows(transitions, R, pairs, allowed, ends, labels[0])
+        self._fill(rows, *labels, discount, player, costs=False, copy=copy and shared)
         self._start_at(start, labels[0])
 
     @classmethod
@@ -187,8 +186,11 @@ class MDP(Model):
             mover = _constant(player, np.int8)
         vars(self).update(discount=discount, players=2 if len(mover) else 1)
         check_settings(self)
+        arrays = dict(vars(checked(rows, states, actions, copy)))
+        if arrays.pop("full"):
+            del arrays["successor"]
         vars(self).update(
-            vars(checked(rows, states, actions, copy)),
+            arrays,
             discount=float(discount),
             mover=mover,
             n_states=len(states),
@@ -228,6 +230,14 @@ class MDP(Model):
             start_cumulative=_constant(chances.cumsum(), np.float64),
         )
 
+    @functools.cached_property
+    def successor(self) -> Ints:
+        """(entries,): the next state. One may come twice in a row.
+
+        A table that was dense, with no zeros, lists them only when they are first needed.
+        """
+        return every_state(self.n_states, len(self.reward))
+
     def replace(self, *, discount: float | None = None, start: Any = None) -> Self:
         """The same table, sharing its arrays, with another discount or start."""
         table = copying.copy(self)
@@ -250,7 +260,7 @@ class MDP(Model):
 
     def __repr__(self) -> str:
         return (
-            f"MDP({self.n_states} states, {self.n_actions} actions, {len(self.successor)} "
+            f"MDP({self.n_states} states, {self.n_actions} actions, {len(self.probability)} "
             f"transitions, discount={self.discount}{', players=2' * (self.players == 2)})"
         )
 

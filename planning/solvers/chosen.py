@@ -17,7 +17,7 @@ class Chosen(Struct):
 
     def __init__(self, table: Table) -> None:
         states, longest = table.states, table.longest_row
-        compact = longest <= 2 * LONG_ROW and 2 * states * longest <= len(table.successor) * 1.1
+        compact = longest <= 2 * LONG_ROW and 2 * states * longest <= len(table.probability) * 1.1
         self.width = longest if compact else 0
         self.policy: Ints = np.full(states, NO_ROW, np.int32)
         self.first, self.last = np.zeros(states, np.uint32), np.zeros(states, np.uint32)

@@ -15,13 +15,13 @@ from planning.errors import ModelError
 from planning.mdp import MDP
 from planning.mdp.rows import EPSILON, Floats, as_floats
 from planning.solvers.chains import chain_matrix, chain_table
-from planning.solvers.graph import leaving_rows, steer
+from planning.solvers.graph import OUTSIDE, end_components, steer
 from planning.solvers.job import Answer, Halted
 from planning.solvers.policies import actions_of, likeliest_actions
 from planning.solvers.programs import Program, run_program
 from planning.solvers.session import Session
 from planning.solvers.solution import Solution
-from planning.solvers.table import NO_ROW, Table, first_rows, restricted
+from planning.solvers.table import NO_ROW, Table, first_rows, regroup
 
 
 class InfeasibleError(ValueError):
@@ -103,23 +103,28 @@ def _read(mdp: MDP, constraints: Sequence[tuple[Any, float]]) -> tuple[Floats, F
 
 def _program(session: Session, costs: Floats, budgets: Floats) -> Program:
     table, job, start = session.table, session.job, session.mdp.start_distribution()
-    owner, everywhere = table.row_state(), np.arange(table.states, dtype=np.int32)
-    kept = _reachable(table, start)[owner]
+    owner, reachable = table.row_state(), _reachable(table, start)
+    rows = np.flatnonzero(reachable[owner])
+    component, rest = np.full(table.states, OUTSIDE, np.int32), first_rows(table)
     if session.criterion == "total":
-        session.optimise(
-            table, job.aside(), session.tol
-        )  # names a state if there is no finite total
-        # Flow must end somewhere, so a state where nothing more happens becomes terminal.
-        busy = leaving_rows(table, everywhere) | (table.reward != 0) | costs.any(axis=0)
-        kept &= (np.bincount(owner[busy], minlength=table.states) > 0)[owner]
-    rows = np.flatnonzero(kept)
-    part, average = restricted(table, rows), session.criterion == "average"
-    ends = (part.first_row[1:] == part.first_row[:-1]) & _reachable(table, start)
-    program = run_program(part, job, average, start, costs[:, rows], budgets, bool(ends.any()))
+        session.optimise(table, job.aside(), session.tol)  # names a state with no finite total
+        # Flow must end somewhere, so a loop that neither pays nor costs gets a row that stops.
+        component, inner = end_components(table, (table.reward == 0) & ~costs.any(axis=0), job)
+        rest[owner[inner]] = np.flatnonzero(inner)
+    stops = np.flatnonzero(component != OUTSIDE)
+    state = np.append(owner[rows], stops)
+    order = np.argsort(state, kind="stable")
+    state, rows = state[order], np.append(rows, np.full(len(stops), NO_ROW))[order]
+    real, can_end = rows != NO_ROW, bool((reachable & (rest == NO_ROW)).any())
+    part, average = regroup(table, rows, state, table.states + 1), session.criterion == "average"
+    spent = costs[:, rows] * real
+    program = run_program(part, job, average, np.append(start, 0.0), spent, budgets, can_end)
     if program is None:
         raise InfeasibleError(_infeasible(session, costs, budgets))
     occupancy = np.zeros(len(owner))
-    occupancy[rows] = program.occupancy
+    occupancy[rows[real]] = program.occupancy[real]
+    resting = np.isin(component, component[state[~real & (program.occupancy > 0)]])
+    occupancy[rest[resting & (np.bincount(owner, occupancy, table.states) == 0)]] = 1.0
     return program._replace(occupancy=occupancy, prices=np.maximum(program.prices, 0.0))
 
 
@@ -141,8 +146,7 @@ def _infeasible(session: Session, costs: Floats, budgets: Floats) -> str:
                 f"the constraints are infeasible: constraint {number} has a budget of {budget:.8g}, "
                 f"but no policy costs less than {least:.8g}"
             )
-    who = "policy that ends" if session.criterion == "total" else "policy"
-    return f"the constraints are infeasible: each can be met, but no {who} meets them all"
+    return "the constraints are infeasible: each can be met, but no policy meets them all"
 
 
 def _weights(session: Session, occupancy: Floats, fallback: Any) -> Floats:

@@ -17,6 +17,7 @@ from planning.solvers.horizon import evaluate_stages, solve_horizon
 from planning.solvers.policies import Policy, actions_of, likeliest_actions, row_weights
 from planning.solvers.session import Session, Settings
 from planning.solvers.solution import Solution
+from planning.solvers.table import Table
 
 METHODS = ("auto", "vi", "pi", "mpi", "lp")
 
@@ -78,7 +79,7 @@ def solve(
     _check_fit(settings, final, constraints)
     walk = {"max_states": max_states, "max_transitions": max_transitions}
     session = Session("solve", model, settings, walk)
-    table, job = session.table, session.job
+    table, job = Table.of(session.mdp, lazily=session.criterion == "discounted"), session.job
     if len(table.mover) and (method == "lp" or constraints):
         raise ModelError("a game is no linear program: use another method, and no constraints")
     with job:

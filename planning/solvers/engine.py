@@ -81,7 +81,7 @@ class Engine:
                 done = self.run.high - self.run.low <= target and self.slack() <= slack
                 if done or outcome == HALTED or not self._rebase():
                     return done
-        if not self.run.backups or len(self.table.successor) <= _QUICK_BACKUP:
+        if not self.run.backups or len(self.table.probability) <= _QUICK_BACKUP:
             self.run.backups, self.run.current = 0, False  # a first backup is never cut short
             iterate(self.table, self.run, self.job.budget, self.job.threads, target, 1)
         return False
@@ -94,7 +94,7 @@ class Engine:
         self.job.check()
         self._rebases += 1
         self.base = self.values()
-        reward, noise = advantages(self.source, self.base)
+        reward, noise = advantages(self.source.listed(), self.base)
         # A row that trails by far is chosen neither here nor in truth, so its noise does not count.
         gain = max(abs(run.low), abs(run.high))
         self._far = max(1e-6 * float(np.abs(self.base).max()), 100 * gain)
@@ -109,6 +109,7 @@ class Engine:
         if self._method == "lp":
             from planning.solvers.programs import solve_program
 
+            self.table = self.table.listed()
             self._method = "pi"  # to polish what the LP's own tolerances leave
             self.run.values[:] = solve_program(self.table, self.job, self.average)
         if self._method in ("vi", "mpi"):
@@ -118,17 +119,18 @@ class Engine:
             self._method = "auto"
         if self._method == "auto":
             table = self.table
-            per_sweep = 1 + table.states * (1 + len(table.successor) / max(len(table.reward), 1))
+            per_sweep = 1 + table.states * (1 + len(table.probability) / max(len(table.reward), 1))
             outcome = self._iterate("mpi", target, UNLIMITED, _PATIENCE + _SET_UP / per_sweep)
             if outcome != SLOW:
                 return outcome
-            self.run.current = False
+            self.run.current, self.table = False, table.listed()
             if len(table.reward) >= _MANY_ACTIONS * table.states and table.discount < 1:
-                outcome = self._policy_iteration(target, _REORDERING * 2 * len(table.successor))
+                outcome = self._policy_iteration(target, _REORDERING * 2 * len(table.probability))
                 if outcome != SLOW:
                     return outcome
             self._method = "ordered"
             self._lower_values()
+        self.table = self.table.listed()
         if self.average:
             return self._vanishing_discount(target)
         if self._method == "ordered":
@@ -178,7 +180,7 @@ class Engine:
             accuracy = max(1e-9, 0.01 * target / span) if exact else 0.01
             run.current = False
             evaluator.correct(policy, run.values, accuracy, LEAK if table.discount == 1 else 1e-16)
-            allowance -= len(table.successor) + evaluator.cost
+            allowance -= len(table.probability) + evaluator.cost
             if allowance < 0:
                 return SLOW
         return outcome

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,14 +63,18 @@ class Session:
                 tabulate(model, limit=walking, progress=settings.progress, **walk),
             )
             self.compiled = not bind(source).interpreted
-        self.mdp, self.table = model, Table.of(model)
+        self.mdp = model
         self.criterion = settings.criterion or ("total" if model.discount == 1 else "discounted")
         if settings.criterion == "discounted" and model.discount == 1 and not settings.horizon:
             raise ModelError("the discounted criterion needs a discount below 1, and this one is 1")
         if settings.criterion in ("total", "average") and model.discount != 1:
-            self.mdp, self.table = model.replace(discount=1.0), self.table.but(discount=1.0)
+            self.mdp = model.replace(discount=1.0)
         if settings.horizon:
             self.criterion = "horizon"
+
+    @cached_property
+    def table(self) -> Table:
+        return Table.of(self.mdp)
 
     def state_values(self, name: str, given: Any) -> Floats | None:
         """Player 0's values in a new array, from the movers' in an array, mapping or solution."""
@@ -92,7 +97,7 @@ class Session:
             raise ValueError(
                 f"{name} must give a finite number for each of the {len(labels)} states"
             )
-        return np.asarray(values * self.table.signs())
+        return np.asarray(values * Table.of(self.mdp, lazily=True).signs())
 
     def optimise(self, table: Table, job: Job, tol: float, initial: Floats | None = None) -> Answer:
         """Solve any table over this model's states, under an endless criterion."""

@@ -41,7 +41,7 @@ class Iterate(Struct):
     """Values on their way to the fixed point, and what their last backup showed."""
 
     def __init__(self, table: Table, values: Floats, average: bool) -> None:
-        states, entries = table.states, len(table.successor)
+        states, entries = table.states, len(table.probability)
         self.values = values
         self.backed = np.zeros(states)
         """The last complete backup. It rose over the values that it read by `low` to `high`."""
@@ -90,7 +90,7 @@ def iterate(
     sweeps, the answer is `SLOW`.
     """
     plan = float(target), int(backups), sweeps, float(patience)
-    count = thread_count(len(table.successor), threads)
+    count = thread_count(len(table.probability), threads)
     if count == 1:
         return _iterate(table, run, budget, _new_desk(run), plan, True)
 

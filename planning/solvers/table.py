@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from planning.compiler import Struct, kernel, options
 from planning.compiler.primitives import prefetch
 from planning.mdp import MDP
-from planning.mdp.rows import EPSILON, Floats, Ints
+from planning.mdp.rows import EPSILON, Floats, Ints, every_state
 
 Indices = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
@@ -20,6 +20,7 @@ NO_ROW = -1
 LONG_ROW = 16
 """From this length on, a row's sum is worth vectorising."""
 
+_UNLISTED = np.empty(0, np.int32)
 ONE_PLAYER = np.empty(0, np.int8)
 
 
@@ -40,7 +41,7 @@ class Table(Struct):
     longest_row: int
     ascending: bool
 
-    python_only = ("but", "of", "row_state", "rounding", "signs")
+    python_only = ("but", "listed", "of", "row_state", "rounding", "signs")
 
     def __post_init__(self) -> None:
         # Kernels are compiled for read-only arrays alone.
@@ -50,11 +51,13 @@ class Table(Struct):
                 getattr(self, name).setflags(write=False)
 
     @classmethod
-    def of(cls, mdp: MDP) -> Self:
+    def of(cls, mdp: MDP, lazily: bool = False) -> Self:
+        """With `lazily`, full rows may come with no successors. Only `mean` can then read a row."""
+        successor = vars(mdp).get("successor", _UNLISTED) if lazily else mdp.successor
         return cls(
             mdp.first_row.view(np.uint32),
             mdp.first_entry.view(np.uint32),
-            mdp.successor.view(np.uint32),
+            successor.view(np.uint32),
             mdp.probability,
             mdp.reward,
             mdp.mover,
@@ -66,6 +69,12 @@ class Table(Struct):
     def but(self, **changes: Any) -> Self:
         """The same table with some fields replaced."""
         return type(self)(**{**vars(self), **changes})
+
+    def listed(self) -> Self:
+        """The same table, with its successors if they were left out."""
+        if len(self.successor) == len(self.probability):
+            return self
+        return self.but(successor=every_state(self.states, len(self.reward)).view(np.uint32))
 
     def row_state(self) -> Ints:
         """Each row's state."""
@@ -130,8 +139,11 @@ def short_mean(
 def _long_mean(table: Table, first: Any, last: Any, values: Floats) -> float:
     chances, successor = table.probability[first:last], table.successor[first:last]
     total, count = 0.0, len(chances)
-    if table.ascending and successor[count - 1] - successor[0] == count - 1:
-        run = values[successor[0] :]  # consecutive states: no index is read
+    full = count == len(values)
+    if table.ascending and (full or successor[count - 1] - successor[0] == count - 1):
+        run = values[
+            0 if full else np.int64(successor[0]) :
+        ]  # consecutive states: no index is read
         for index in range(count):
             total += chances[index] * run[index]
         return total

@@ -89,6 +89,7 @@ TWICE = {"s_indices": [0, 1, 1], "a_indices": [0, 2, 2], **NAMES}
         (P, changed(R, 1, -np.inf), {}, "state 1: every action"),
         (FLAT[:3], [0, 0, 0], TWICE, "state 'b', action 'z': it is given twice"),
         (FLAT[:2], [0, 0], {"s_indices": [0, 4], "a_indices": [0, 0]}, "s_indices must lie in"),
+        (changed(np.full((50, 50), 0.02), (7, 9), -1), 0, {}, "state 7, .* of state 9 is -1"),
         (P, R.T, {}, r"R has shape \(3, 4\)"),
         (FLAT[:11], R, {}, r"not \(S\*A, S\)"),
         (P[0, 0], R, {}, "P must be"),

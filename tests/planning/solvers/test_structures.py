@@ -95,7 +95,7 @@ def test_a_dense_table_matches_numpy():
     rng = np.random.default_rng(0)
     P, R = rng.dirichlet(np.full(60, 0.1), (60, 4)) + 1e-12, rng.random((60, 4))
     P /= P.sum(axis=2, keepdims=True)
-    for method in ("auto", "pi", "lp"):
+    for method in ("auto", "vi", "pi", "lp"):
         found = solve(MDP(P, R, 0.99), method)
         chosen = np.arange(60), found.policy
         exact = np.linalg.solve(np.eye(60) - 0.99 * P[chosen], R[chosen])
@@ -110,3 +110,17 @@ def test_a_lake_where_ties_can_dawdle_is_certified_undiscounted(side):
     assert found.values.max() <= 1 + 1e-6
     assert (found.values >= solve(lake, horizon=3000).values - 1e-6).all()
     assert evaluate_policy(lake, found, tol=1e-4).values == pytest.approx(found.values, abs=1e-4)
+
+
+@pytest.mark.parametrize("zero", [False, True])
+def test_a_slow_dense_table_gives_what_its_sparse_form_does(zero):
+    rng = np.random.default_rng(0)
+    P, R = np.eye(50)[:, None] + 1e-6 * rng.random((50, 3, 50)), 1e3 * rng.random((50, 3))
+    P[0, 1, 7] *= not zero
+    P /= P.sum(axis=2, keepdims=True)
+    listed = MDP(sparse.csr_array(P.reshape(150, 50)), R, 0.9999)
+    for options in {}, {"criterion": "average"}, {"horizon": 4}:
+        assert solve(MDP(P, R, 0.9999), **options).value == solve(listed, **options).value
+    dense = MDP(P, R, 0.9999)
+    planning.check_model(dense)
+    assert (dense.successor == listed.successor).all()
