@@ -129,7 +129,13 @@ class Agent:
         if self._answered:
             self._take(AGAIN)
         self._answered = True
-        return coder.action(self._step, self._step.choice)
+        world = self._around.bystander()
+        if world.policy is not None:  # its draws must follow from what `save` writes
+            world.rng.bit_generator.state = self._world_rng().bit_generator.state
+        return world.decide(self._at, coder, self._step)
+
+    def _world_rng(self) -> np.random.Generator:
+        return make_rng(self._worlds.bits() % (1 << 64))
 
     def observe(
         self,

@@ -116,7 +116,7 @@ def _play(world: Any, coder: Any, learner: Any, step: Step, record: Record, budg
                 state, ended = world.reset()
                 step.kind = EMPTY if ended else START
             else:
-                action = coder.action(step, step.choice)
+                action = world.decide(state, coder, step)
                 state, step.reward, ended, record.truncated = world.step(state, action)
                 step.kind = LAST if ended else MOVE
             if not ended:

@@ -1,5 +1,6 @@
 """The maximum-likelihood model of some experience, as a table that every planner takes."""
 
+import itertools
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -216,11 +217,18 @@ def _leading_on(counts: Counts) -> Array:
 
 def numbered(values: Sequence[Any]) -> tuple[list[Any], Array]:
     """The distinct values, sorted if they can be, and the place among them of each value."""
-    keys = list(map(identity, values))
-    distinct = dict(zip(keys, values, strict=True))
+    keys: Sequence[Any] = values
+    try:
+        distinct = dict(zip(keys, values, strict=True))
+        quick = all(identity(key) == key for key in itertools.islice(distinct, 100))
+    except TypeError:  # unhashable
+        quick = False
+    if not quick:
+        keys = list(map(identity, values))
+        distinct = dict(zip(keys, values, strict=True))
     order = list(distinct)
     with suppress(TypeError):
-        order = sorted(order)  # type: ignore[type-var]
+        order = sorted(order)
     places = {key: place for place, key in enumerate(order)}
     return [distinct[key] for key in order], np.array([places[key] for key in keys], np.int64)
 

@@ -1,5 +1,6 @@
 """Fits a model to a log of transitions, held in arrays or in a CSV file."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -83,6 +84,7 @@ def read_log(
     flags = [table.flags(name) if name in table else None for name in ("done", "truncated")]
     log = _Log(state, action, successor, reward, *flags)
     check_spelling(table, names, log)  # type: ignore[arg-type]
+    _check_action_spelling(table, action_names, action)
     if "count" in table:
         log.times = table.numbers("count")
         if (wrong := (log.times < 0) | (log.times % 1 != 0)).any():
@@ -91,6 +93,16 @@ def read_log(
         return log.model(names, action_names, discount, unseen_value, "reward" not in table)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
+
+
+def _check_action_spelling(table: CsvTable, names: list[Any], action: Array) -> None:
+    """A mistyped action would quietly be one more, estimated from a step or two."""
+    first: dict[str, Any] = {}
+    for number, name in enumerate(names):
+        spelling = unicodedata.normalize("NFKC", str(name)).casefold().removesuffix(".")
+        if len(spelling) > 1 and (twin := first.setdefault(spelling, name)) != name:
+            message = f"action {name!r} looks like {twin!r}: spell them alike, or rename one"
+            raise table.error(int(np.argmax(action == number)), message)
 
 
 class _Log:

@@ -127,8 +127,8 @@ class ExpectedSarsa(_Control):
 class TDLambda(_ModelFree):
     """Learns the state values of a fixed policy.
 
-    `policy` is a function of the state, a mapping, or a vector by state number. By default every
-    action is equally likely. In your own loop, the policy is whatever you `observe`.
+    `policy` takes the forms that `planning.simulate` does, and by default is uniformly random. In
+    your own loop, the policy is whatever you `observe`.
     """
 
     policy: Any = field(default=None, repr=False)

@@ -1,13 +1,15 @@
 """Ties a learner to its problem: makes the world to act in, and the coder that goes with it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from planning.binding import bind
-from planning.compiler import NeedsInterpreter, kernel, provides
-from planning.errors import InterpretedWarning, ModelError, warn
+from planning.choosers import choosers
+from planning.compiler import NeedsInterpreter, entry_point, kernel, provides
+from planning.errors import ModelError
 from planning.learning.coders import StateFeatures, StateNumbers
 from planning.learning.learner import Learner
 from planning.learning.parts import END, Step
@@ -19,15 +21,14 @@ from planning.learning.worlds import (
     LiveWorld,
     ModelWorld,
     World,
-    as_policy,
     check_countable,
     check_single,
-    compiles,
     is_env,
     listed_actions,
 )
 from planning.model import Model, require
-from planning.rules import MAX_ACTIONS, Store
+from planning.randomness import make_rng
+from planning.rules import Rules, Store
 
 Coder = StateNumbers | StateFeatures
 
@@ -86,39 +87,40 @@ class Surroundings:
             raise ValueError(f"the tiles have {len(values.point)} dimensions, but a state {size}")
 
     def bystander(self) -> World:
-        """The world for a loop that the user runs. It only lists actions."""
+        """The world for a loop that the user runs. It is never stepped."""
         if self._world is None:
             if self.problem is None:
                 raise ValueError(
                     "this agent takes its actions from a model, which is not saved with it: "
                     "load it with planning.load_agent(path, model)"
                 )
-            policy = as_policy(self.policy, self.problem)
             if isinstance(self.problem, Model):
-                rules = bind(self.problem, interpreted=True)
-                self._world = ModelWorld(rules, np.random.default_rng(0), policy)
+                self._world = self._model_world(bind(self.problem, interpreted=True), make_rng(0))
             else:
-                self._world = FixedActions(listed_actions(self.problem), policy)
+                self._world = FixedActions(self.problem, make_rng(0), self.policy)
         return self._world
 
     def world(self, problem: Any, rng: np.random.Generator) -> World:
         """A model or an environment to train in."""
-        policy = as_policy(self.policy, problem)
-        if not isinstance(problem, Model):
-            return LiveWorld(problem, int(rng.integers(1 << 31)), policy)
-        world = ModelWorld(bind(problem, interpreted=not compiles(policy)), rng, policy)
-        if policy is not None and not world.interpreted:
-            try:
-                world.state[0] = problem.start()
-                _try_policy(world, world.rules.new_store(world.rules.action, MAX_ACTIONS))
-            except NeedsInterpreter as reason:
-                warn(f"the policy runs interpreted: {reason}", InterpretedWarning)
-                return ModelWorld(bind(problem, interpreted=True), rng, policy)
-        return world
+        if isinstance(problem, Model):
+            return self._model_world(bind(problem), rng)
+        return LiveWorld(problem, rng, self.policy)
+
+    def _model_world(self, rules: Rules, rng: np.random.Generator) -> World:
+        if self.policy is None:
+            return ModelWorld(rules, rng, None)
+        *faster, surest = choosers(rules, self.policy)
+        for way in faster:
+            # Compiled apart from the loop, so that a fault in it is not laid on the model.
+            with suppress(NeedsInterpreter):
+                world = ModelWorld(rules, rng, way(rng))
+                entry_point(_try_policy, world)
+                return world
+        return ModelWorld(rules, rng, surest(rng))
 
     def coder(self, world: World | None = None) -> Any:
         """The coder for a world. Without one, the coder for Python."""
-        rules = None if world is None or world.interpreted else world.rules  # type: ignore[attr-defined]
+        rules = None if world is None or world.interpreted else world.rules
         if rules is None:
             self._plain = self._plain or self._new_coder(_PLAIN, _PLAIN)
             return self._caught_up(self._plain, self._packed)
@@ -152,7 +154,5 @@ class Surroundings:
 
 
 @kernel
-def _try_policy(world: ModelWorld, scratch: Store) -> None:
-    """Compile a policy apart from the model, so that a fault in it is not laid on the model."""
-    if not world.rules.terminal(world.state[0]):
-        world.actions(world.state[0], scratch, 0)
+def _try_policy(world: ModelWorld) -> None:
+    world.policy.choose(world.rules, world.state[0], 0, world.scratch, world.rng)

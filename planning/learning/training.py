@@ -12,7 +12,6 @@ from planning.learning.settings import whole
 from planning.learning.worlds import is_env
 from planning.limit import Limit, Stop
 from planning.model import Model
-from planning.randomness import make_rng
 
 if TYPE_CHECKING:
     from planning.learning.agent import Agent
@@ -77,7 +76,7 @@ def _details(record: Record) -> dict[str, float]:
 class _Training:
     def __init__(self, agent: "Agent", record: Record, budget: Budget, open_ended: bool) -> None:
         self.agent, self.record, self.budget, self.open_ended = agent, record, budget, open_ended
-        self.rng = make_rng(agent._worlds.bits() % (1 << 64))
+        self.rng = agent._world_rng()
         self.phases: list[Phase] = []
         self.world: Any = None
 

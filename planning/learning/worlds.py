@@ -2,8 +2,7 @@
 
 import numbers
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from types import FunctionType
+from collections.abc import Iterable, Mapping
 from typing import Any, Final
 
 import numpy as np
@@ -12,8 +11,8 @@ from planning.compiler import Struct, identity, provides
 from planning.compiler.marks import compiles_as
 from planning.compiler.store import digest
 from planning.errors import IllegalActionError, ModelError
+from planning.learning.parts import Step
 from planning.learning.settings import whole
-from planning.mdp import MDP
 from planning.model import Model, require, supports
 from planning.rules import MAX_ACTIONS, Rules, Store
 
@@ -28,73 +27,49 @@ def same(store: Store, one: Any, other: Any) -> bool:
     return identity(one) == identity(other)
 
 
-class _Function(Struct):
-    def __init__(self, choose: Callable[[Any], Any]) -> None:
-        self.choose = choose
+class _Asked:
+    """A policy where there is no model, which `planning.choosers` would need."""
 
+    def __init__(self, policy: Any) -> None:
+        if not (callable(policy) or hasattr(policy, "__getitem__")):
+            raise TypeError(f"policy must be a function, a mapping or a vector, not {policy!r:.80}")
+        self.policy = policy
 
-class _Listed(Struct):
-    def __init__(self, actions: Any) -> None:
-        self.actions = actions
-
-    def choose(self, state: int) -> int:
-        return int(self.actions[state])
-
-
-def as_policy(policy: Any, problem: Any) -> Any:
-    """A struct whose `choose(state)` is the action of a function, a mapping or an array."""
-    if policy is None:
-        return None
-    # A solution's policy is both: it is called with labels, and indexed by a table's numbers.
-    if callable(policy) and not (isinstance(policy, np.ndarray) and isinstance(problem, MDP)):
-        return _Function(policy)
-    if isinstance(policy, Mapping):
-        return _Function(policy.__getitem__)
-    actions = np.array(policy)
-    if actions.ndim != 1 or actions.dtype.kind not in "iu":
-        raise ValueError(
-            "policy must be a function of the state, a mapping from states to actions, or a vector "
-            f"of action numbers, not {policy!r:.80}"
-        )
-    if not isinstance(problem, MDP):
-        return _Function(actions.tolist().__getitem__)
-    if len(actions) != problem.n_states:
-        raise ValueError(f"policy has {len(actions)} actions, for {problem.n_states} states")
-    return _Listed(actions.astype(np.int64))
-
-
-def compiles(policy: Any) -> bool:
-    """Whether a kernel could take what `as_policy` gave."""
-    return not isinstance(policy, _Function) or isinstance(policy.choose, FunctionType)
+    def choose(self, rules: None, state: Any, stage: int, scratch: Store, rng: Any) -> Any:
+        action = self.policy(state) if callable(self.policy) else self.policy[state]
+        if isinstance(action, Mapping):
+            return list(action)[rng.choice(len(action), p=list(action.values()))]
+        return action
 
 
 class World(Struct):
-    """The legal actions of each state, narrowed to one by a policy."""
+    """Lists the legal actions of each state, and may hold a policy that chooses among them."""
 
-    interpreted: Final[bool] = True
+    interpreted: Final[bool]
     python_only = ("own",)
 
-    def __init__(self, policy: Any) -> None:
-        self.policy = policy
+    def __init__(self, rules: Any, rng: np.random.Generator, policy: Any) -> None:
+        self.interpreted = rules is None or rules.interpreted
+        self.rules, self.rng, self.policy = rules, rng, policy
         self.state: Store = [None]
+        self.scratch: Store = None
 
     def own(self, state: Any) -> Any:
         """A caller's state, in a form that cannot change under us."""
         return plain(state)
 
-    def legal(self, state: Any, out: Store, at: int) -> int:
+    def actions(self, state: Any, out: Store, at: int) -> int:
+        """Write the legal actions to `out` at `at`, and give the index after the last."""
         raise NotImplementedError
 
-    def actions(self, state: Any, out: Store, at: int) -> int:
-        """Write the actions to choose from to `out` at `at`, and give the index after the last."""
-        end = self.legal(state, out, at)
+    def decide(self, state: Any, coder: Any, step: Step) -> Any:
+        """The policy's action in the state last shown, or without one the learner's."""
         if self.policy is None:
-            return end
-        wanted = self.policy.choose(state)
-        for index in range(at, end):
-            if same(out, out[index], wanted):
-                out[at] = out[index]
-                return at + 1
+            return coder.action(step, step.choice)
+        wanted = self.policy.choose(self.rules, state, 0, self.scratch, self.rng)
+        for choice in range(step.width):
+            if same(coder.actions, coder.action(step, choice), wanted):
+                return coder.action(step, choice)
         raise IllegalActionError("the policy chose an action that is not legal in its state")
 
 
@@ -102,16 +77,14 @@ class ModelWorld(World):
     """A model, compiled or interpreted."""
 
     def __init__(self, rules: Rules, rng: np.random.Generator, policy: Any) -> None:
-        super().__init__(policy)
-        self.interpreted = rules.interpreted  # type: ignore[misc]
-        self.rules, self.rng = rules, rng
+        super().__init__(rules, rng, policy)
         self.state = rules.new_store(rules.state, 1)
 
     def own(self, state: Any) -> Any:
         return state.copy() if isinstance(state, np.ndarray) else state
 
-    def legal(self, state: Any, out: Store, at: int) -> int:
-        return self.rules.actions(state, out, at)
+    def actions(self, state: Any, out: Store, at: int) -> int:
+        return int(self.rules.actions(state, out, at))
 
     def reset(self) -> tuple[Any, bool]:
         state = self.rules.sample_start(self.rng)
@@ -126,11 +99,11 @@ class ModelWorld(World):
 class FixedActions(World):
     """A world that the user runs, with the same actions in every state."""
 
-    def __init__(self, actions: list[Any], policy: Any) -> None:
-        super().__init__(policy)
-        self.choices = actions
+    def __init__(self, problem: Any, rng: np.random.Generator, policy: Any) -> None:
+        super().__init__(None, rng, None if policy is None else _Asked(policy))
+        self.choices = listed_actions(problem)
 
-    def legal(self, state: Any, out: Store, at: int) -> int:
+    def actions(self, state: Any, out: Store, at: int) -> int:
         out[at : at + len(self.choices)] = self.choices
         return at + len(self.choices)
 
@@ -138,10 +111,10 @@ class FixedActions(World):
 class LiveWorld(FixedActions):
     """A Gymnasium environment, which is seeded at its first reset."""
 
-    def __init__(self, env: Any, seed: int, policy: Any) -> None:
-        super().__init__(listed_actions(env), policy)
+    def __init__(self, env: Any, rng: np.random.Generator, policy: Any) -> None:
+        super().__init__(env, rng, policy)
         self.env = env
-        self.seed: int | None = seed
+        self.seed: int | None = int(rng.integers(1 << 31))
 
     def reset(self) -> tuple[Any, bool]:
         state, _ = self.env.reset(seed=self.seed)

@@ -123,6 +123,12 @@ def test_a_learned_model_is_saved_with_what_it_has_not_seen(tmp_path):
     assert back.probability.tolist() == model.probability.tolist()
 
 
+def test_a_mistyped_action_in_a_log_is_named(tmp_path):
+    (tmp_path / "log.csv").write_text(LOG + "home,Walk,-1,park,0\n")
+    with pytest.raises(planning.FormatError, match="line 8: action 'Walk' looks like 'walk'"):
+        planning.load(tmp_path / "log.csv")
+
+
 def test_a_log_may_have_costs_counts_and_semicolons(tmp_path):
     (tmp_path / "log.csv").write_text(
         "State;Action;Next state;Cost;Count;Terminated\na;x;a;1,5;3;no\na;x;b;2;1;yes\n"

@@ -1,4 +1,5 @@
 import itertools
+import random
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -77,13 +78,30 @@ def test_td_evaluates_a_given_policy(form):
     best = Q.argmax(axis=1)
     policy = {"array": best, "function": lambda s: best[s], "mapping": dict(enumerate(best))}[form]
     run = planning.td_lambda(table, Limit(steps=30_000), policy=policy, alpha=0.01, seed=0)
-    assert run.compiled == (form != "mapping")
+    assert run.compiled
     np.testing.assert_allclose([run.agent.value(s) for s in range(6)], Q.max(axis=1), atol=0.1)
+
+
+def test_a_random_policy_is_asked_at_every_step():
+    table, _ = random_table()
+    P, R = table.matrix().toarray().reshape(6, 3, 6), table.reward.reshape(6, 3)
+    exact = np.linalg.solve(np.eye(6) - 0.8 * P[:, :2].mean(axis=1), R[:, :2].mean(axis=1))
+    coin = random.Random(0)
+    options = {"policy": lambda state: coin.randrange(2), "alpha": 0.01, "seed": 0}
+    agent = planning.td_lambda(table, Limit(steps=30_000), **options).agent
+    np.testing.assert_allclose([agent.value(s) for s in range(6)], exact, atol=0.1)
+
+
+def test_td_evaluates_a_solved_policy_live():
+    env = pytest.importorskip("gymnasium").make("CliffWalking-v1")
+    policy = planning.solve(planning.from_gymnasium(env)).policy
+    run = planning.td_lambda(env, Limit(episodes=1), policy=policy, lam=1, alpha=1, discount=1)
+    assert run.agent.value(36) == pytest.approx(-13)
 
 
 def test_a_policy_may_not_choose_an_illegal_action():
     with pytest.raises(planning.IllegalActionError, match="policy chose"):
-        planning.td_lambda(random_table()[0], Limit(steps=10), policy=[7] * 6)
+        planning.td_lambda(random_table()[0], Limit(steps=10), policy=lambda state: 7)
 
 
 def test_on_the_cliff_sarsa_earns_more_while_q_learning_finds_the_shortest_path():
