@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from games.chess.engines import UciBot
     from games.chess.files import EpdRecord, PgnGame, read_epd, read_pgn
     from games.chess.game import Chess
+    from games.chess.labels import labelled_positions
 
-__all__ = ["Chess", "EpdRecord", "PgnGame", "UciBot", "read_epd", "read_pgn"]
+__all__ = ["Chess", "EpdRecord", "PgnGame", "UciBot", "labelled_positions", "read_epd", "read_pgn"]
 
-_MODULES = {"Chess": "game", "UciBot": "engines"}
+_MODULES = {"Chess": "game", "UciBot": "engines", "labelled_positions": "labels"}
 
 
 def is_chess(game: object) -> bool:

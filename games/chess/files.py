@@ -83,7 +83,9 @@ def read_epd(path: StrPath) -> Iterator[EpdRecord]:
             if len(fields) < 4:
                 raise ValueError("a position has four fields: pieces, turn, castling, en passant")
             rest = rest[counters.end() :] if counters else rest
-            board, operations = chess.Board.from_epd(" ".join([*fields[:4], rest]))
+            board, operations = chess.Board.from_epd(" ".join([*fields[:4], _tidy(rest)]))
+            if not isinstance(operations.get("dm", 0), int):
+                raise ValueError("dm takes a number of moves")
             if counters:
                 board.halfmove_clock = int(counters[1])
                 board.fullmove_number = max(int(counters[2]), 1)
@@ -108,6 +110,20 @@ def read_openings(path: StrPath) -> Iterator[tuple[str, str]]:
             yield where, f"{board.root().fen()} moves {' '.join(m.uci() for m in board.move_stack)}"
         else:  # no moves, or a null move
             yield where, board.fen()
+
+
+def _tidy(operations: str) -> str:
+    """Operations in strict EPD: suites often leave text unquoted, and punctuate their moves."""
+
+    def tidied(match: re.Match[str]) -> str:
+        opcode, operand = match[1], match[2].strip()
+        if opcode in ("bm", "am"):
+            return f"{opcode} {re.sub('[!?,]', ' ', operand)}"
+        if re.fullmatch(r"id|c\d", opcode) and '"' not in operand:
+            return f'{opcode} "{operand}"'
+        return match[0]
+
+    return re.sub(r'(\w+)((?:"[^"]*"|[^;])*)', tidied, operations)
 
 
 def _check(board: chess.Board) -> None:

@@ -14,6 +14,7 @@ from plyward.cli.output import INTERRUPTED, one_line
 from plyward.cli.solve import solve
 from plyward.cli.train import train
 from plyward.faults import users_line
+from plyward.uci import main as uci
 
 MISTAKE = 2
 """The exit status after a user's mistake."""
@@ -29,6 +30,7 @@ app = typer.Typer(
 )
 for _command in (solve, analyse, match, train):
     app.command()(_command)
+app.command("uci", help="Be a chess engine, for a GUI or lichess-bot.")(uci)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,46 +1,64 @@
 """`plyward analyse`."""
 
 import contextlib
+import os
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
 from plyward.cli.output import JsonFlag, fields_of, format_fields, format_table, report
 
 if TYPE_CHECKING:
+    from games.chess import Chess
     from planning import Model
-    from search import SearchResult
+    from search import MinimaxResult, SearchResult
 
 _MOVES_SHOWN = 10
+_CHESS_FILES = (".pgn", ".epd", ".fen")
 
 
 def analyse(
     game: Annotated[str, Argument(help="A game, such as hex:size=7 or file.py:Class.")],
     position: Annotated[
-        list[str] | None, Argument(help="In the game's notation; by default the start.")
+        list[str] | None,
+        Argument(
+            help="In the game's notation; by default the start. For chess, also a PGN or EPD file."
+        ),
     ] = None,
     bot: Annotated[
         str | None,
         Option(metavar="SPEC", help="Such as minimax:depth=8; by default a search of one second."),
     ] = None,
     seed: Annotated[int | None, Option(help="Fixes the bot's random numbers.")] = None,
+    number: Annotated[
+        int | None, Option("--game", min=1, help="Which game of a PGN file; by default the first.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Find the best move in a position."""
     import games
     from games.bots import MinimaxBot, SearchBot, Turn, chosen_action, legal_actions
+    from games.chess import is_chess
     from planning.randomness import make_rng
     from plyward.models import check_open, load_game
     from search import SearchResult
 
     model = load_game(game)
     check_open(model)
-    state = model.parse(" ".join(position)) if position else model.start()
-    if model.terminal(state):
-        raise ValueError(f"there is nothing to analyse: {model.format(state)} is already over")
+    text = " ".join(position or ())
+    if number is not None and not (is_chess(model) and text.lower().endswith(".pgn")):
+        raise ValueError("--game chooses among the games of a PGN file")
     player = games.bot(bot or _default_bot(model))
     turn = Turn(make_rng(seed), progress=True)
+    if is_chess(model) and (os.path.isfile(text) or text.lower().endswith(_CHESS_FILES)):
+        from plyward.cli.analyse_chess import analyse_file
+
+        analyse_file(cast("Chess", model), text, number, player, turn, as_json)
+        return
+    state = model.parse(text) if position else model.start()
+    if model.terminal(state):
+        raise ValueError(f"there is nothing to analyse: {model.format(state)} is already over")
     with contextlib.redirect_stdout(sys.stderr):  # what a user's bot prints is not the result
         if isinstance(player, MinimaxBot):  # with no limit it solves, as in the library
             answer = player.search(model, state, player.limit, turn)
@@ -53,6 +71,11 @@ def analyse(
     else:
         action = chosen_action(model, state, legal_actions(model, state), answer)
         fields = {"action": action, "move": model.format_action(state, action)}
+    if is_chess(model) and isinstance(player, MinimaxBot):
+        from games.chess.scores import score_of
+
+        line, evaluator = cast("MinimaxResult", answer).lines[0], player.options.get("evaluator")
+        fields |= score_of(cast("Chess", model), line, evaluator)._asdict()
     fields = {"bot": player.name, "position": model.format(state), **fields}
     report(fields, as_json, _summary(model.draw(state), fields))
 
@@ -90,7 +113,8 @@ def _notation(game: "Model", state: Any, line: tuple[Any, ...]) -> list[str]:
 
 
 def _summary(picture: str, fields: dict[str, Any]) -> str:
-    shown = {name: fields.get(name) for name in ("bot", "move", "value", "proven", "distance")}
+    verdict = ("bot", "move", "value", "centipawns", "mate", "proven", "distance")
+    shown = {name: fields.get(name) for name in verdict}
     shown["line"] = fields.get("line_moves")
     shown |= {name: fields.get(name) or None for name in ("depth", "simulations", "nodes", "stop")}
     if "seconds" in fields:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from plyward.cli.output import JsonFlag, report
 
 _EPISODES = 100_000
+_RIDGE = 1.0  # keeps the weights of features that a small file seldom shows near zero
 
 
 def train(
@@ -32,6 +33,9 @@ def train(
     ] = None,
     start: Annotated[Path | None, Option(help="Weights to start from.")] = None,
     seed: Annotated[int | None, Option(help="Fixes the random numbers.")] = None,
+    positions: Annotated[
+        Path | None, Option(help="For chess: fit to the results in this PGN or EPD file instead.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a game's linear evaluator by self-play."""
@@ -41,6 +45,12 @@ def train(
 
     model = load_game(game)
     output = output or Path(f"{game if game.isidentifier() else type(model).__name__}.npz")
+    if positions is not None:
+        of_self_play = episodes, seconds, depth, alpha, lam, epsilon, settling, start
+        if method != "td" or any(option is not None for option in of_self_play):
+            raise ValueError("--positions fits in one go, and takes none of self-play's options")
+        report(_fit(model, positions, output), as_json)
+        return
     if episodes is None and seconds is None:
         episodes = _EPISODES
     given = {"method": method, "depth": depth, "alpha": alpha, "lam": lam, "epsilon": epsilon}
@@ -58,3 +68,18 @@ def train(
     fields = {name: getattr(result, name) for name in ("episodes", "steps", "stop", "seconds")}
     error = result.curve[-1][1] if result.curve else None
     report({"output": str(output), **fields, "error": error, "compiled": result.compiled}, as_json)
+
+
+def _fit(game: Any, positions: Path, output: Path) -> dict[str, Any]:
+    import search
+    from games import chess
+
+    if not chess.is_chess(game):
+        raise ValueError(f"--positions reads chess files, not those of {type(game).__name__}")
+    if output.exists():  # it may be a long run's only checkpoint
+        raise ValueError(f"{output} already exists: remove it, or give another --output")
+    if not output.resolve().parent.is_dir():
+        raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
+    states, values = chess.labelled_positions(positions)
+    search.fit_evaluator(game, states, values, method="logistic", ridge=_RIDGE).save(output)
+    return {"output": str(output), "positions": len(states)}

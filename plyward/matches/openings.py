@@ -33,7 +33,7 @@ class Opening(NamedTuple):
     """Where the bots take over."""
 
     states: list[Any]
-    """From the first position, or from the history that it carries, to the one that the bots start in."""
+    """The first position's own history, if it has one, and on to where the bots start."""
     moves: list[str]
     lead: float
     """Player 0's reward on the way, less player 1's."""
