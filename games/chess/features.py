@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from games.chess import attacks
 from games.chess.attacks import FILE_A, FILE_H, bit, without_lowest
-from games.chess.moves import reach
+from games.chess.moves import WORTH, reach
 from games.chess.position import (
     BISHOP,
     KING,
@@ -38,11 +38,12 @@ _SIZES = {
     "exposure": 28,  # by the squares from which a queen could check the king, other pieces apart
     "pieces": 4,  # bishop pair, rook on an open or half-open file, pawns on a bishop's colour
     "siege": 8,  # by how many pieces bear on the king's zone, if there is a queen
+    "hunt": 3,  # a king with no pawns, behind in pieces: how far from the centre and from ours
     "tempo": 1,
 }
 (
     MATERIAL, SQUARE, _MOBILITY, _KING_ZONE, _CHECKS, _THREATS, _PASSED, _ESCORT, _LINKED, _PAWNS,
-    _EXPOSURE, _PIECES, _SIEGE, _TEMPO, TERMS,
+    _EXPOSURE, _PIECES, _SIEGE, _HUNT, _TEMPO, TERMS,
 ) = itertools.accumulate(_SIZES.values(), initial=0)  # fmt: skip
 
 Feature = tuple[int, float]
@@ -63,7 +64,8 @@ def full_features(at: Position) -> Iterator[Feature]:
     """Feature 2n is term n in the opening, and 2n + 1 the same in the endgame."""
     phase = popcount(at.knights | at.diagonals) + 2 * popcount(at.straights)
     opening = min(phase + popcount(at.diagonals & at.straights), 24) / 24
-    scale = _winning_chances(at)
+    lead = _lead_in_pieces(at) if at.pawns & at.mine == 0 or at.pawns & at.theirs == 0 else 0
+    scale = _winning_chances(at, lead) * (1.0 - min(at.clock, 100) / 250)
     blend = scale * opening, scale * (1.0 - opening)
     yield from _term(_TEMPO, 1, blend)
     for piece in range(KING):
@@ -74,22 +76,25 @@ def full_features(at: Position) -> Iterator[Feature]:
     for waiting in range(2):
         yield from _pawn_terms(at, blend)
         yield from _piece_terms(at, blend, waiting)
-        at, blend = flipped(at), (-blend[0], -blend[1])
+        if lead >= 4 and at.pawns & at.theirs == 0:
+            yield from _hunt_terms(at, blend)
+        at, blend, lead = flipped(at), (-blend[0], -blend[1]), -lead
 
 
-def _winning_chances(at: Position) -> float:
+def _lead_in_pieces(at: Position) -> int:
+    lead = 0
+    for piece in range(KNIGHT, KING):
+        both = pieces(at, piece)
+        lead += WORTH[piece] * (popcount(both & at.mine) - popcount(both & at.theirs))
+    return lead
+
+
+def _winning_chances(at: Position, lead: int) -> float:
     """Less than 1 where an edge is hard to turn into a win."""
     if at.straights | at.knights == 0 and popcount(at.diagonals) == 2:
         opposite = popcount(at.diagonals & attacks.LIGHT_SQUARES) == 1
         if opposite and popcount(at.diagonals & at.mine) == 1:
             return 0.5
-    if at.pawns & at.mine and at.pawns & at.theirs:
-        return 1.0
-    lead = 0
-    for piece, worth in (KNIGHT, 3), (BISHOP, 3), (ROOK, 5), (QUEEN, 9):
-        lead += worth * (
-            popcount(pieces(at, piece) & at.mine) - popcount(pieces(at, piece) & at.theirs)
-        )
     leaders_pawns = at.pawns & (at.mine if lead > 0 else at.theirs if lead < 0 else -1)
     return 0.2 if leaders_pawns == 0 and abs(lead) <= 3 else 1.0
 
@@ -178,6 +183,15 @@ def _piece_terms(at: Position, blend: Blend, waiting: int) -> Iterator[Feature]:
     yield from _term(
         _PIECES + 3, popcount(pawns & colours) if colours != -1 else 0, (blend[0] / 2, blend[1] / 2)
     )
+
+
+def _hunt_terms(at: Position, blend: Blend) -> Iterator[Feature]:
+    king, their_king = my_king(at), lowest_bit(at.kings & at.theirs)
+    apart = abs((king & 7) - (their_king & 7)) + abs((king >> 3) - (their_king >> 3))
+    outside = abs(2 * (their_king & 7) - 7) + abs(2 * (their_king >> 3) - 7)
+    yield from _term(_HUNT, 1, blend)
+    yield from _term(_HUNT + 1, outside - 8, (blend[0] / 2, blend[1] / 2))
+    yield from _term(_HUNT + 2, apart - 5, (blend[0] / 2, blend[1] / 2))
 
 
 def _fill_down(board: int) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from games.chess import notation
 from games.chess.features import MATERIAL, SQUARE, TERMS, full_features, material_features
-from games.chess.moves import WORTH, breaks_even, legal_moves, play, settled
+from games.chess.moves import WORTH, breaks_even, checks_directly, legal_moves, play, settled
 from games.chess.position import (
     EN_PASSANT_RANK,
     NO_MOVES,
@@ -35,7 +35,6 @@ from planning.randomness import Seed
 from search import LinearEvaluator
 
 _START = notation.from_board(chess.Board())
-_HOME_SQUARES = wrap(chess.BB_CORNERS)
 
 
 @dataclass(frozen=True)
@@ -108,6 +107,9 @@ class Chess(Model):
     def must_act(self, state: Position) -> bool:
         return state.checkers != 0
 
+    def is_forcing(self, state: Position, action: int) -> bool:
+        return checks_directly(state, action)
+
     def null_move(self, state: Position) -> tuple[bool, Position]:
         """With only pawns, having to move is too often the whole problem."""
         passed = flipped(state._replace(rights=state.rights & ~EN_PASSANT_RANK, clock=0))
@@ -178,7 +180,7 @@ class Chess(Model):
         )
         sound = sound and popcount(at.kings & at.mine) == popcount(at.kings & at.theirs) == 1
         sound = sound and not at.pawns & wrap(chess.BB_BACKRANKS) and min(at.clock, at.ply) >= 0
-        if not sound or at.rights & ~(_HOME_SQUARES & at.straights | EN_PASSANT_RANK):
+        if not sound or at.rights & ~_possible_rights(at):
             raise ValueError("its bitboards do not describe a chess position")
         other, truth = flipped(at), settled(at._replace(status=PLAYING))
         if attackers(other, my_king(other), other.mine | other.theirs):
@@ -236,6 +238,14 @@ class Chess(Model):
         import chess.svg
 
         return str(chess.svg.board(notation.to_board(state)))
+
+
+def _possible_rights(at: Position) -> int:
+    rooks, empty = at.straights & ~at.diagonals, ~(at.mine | at.theirs)
+    mine = 0x81 & at.mine if at.kings & at.mine & chess.BB_E1 else 0
+    theirs = wrap(0x81 << 56) & at.theirs if at.kings & at.theirs & chess.BB_E8 else 0
+    passed = (at.pawns & at.theirs) << 8 & EN_PASSANT_RANK & empty & at.rights
+    return rooks & (mine | theirs) | passed & -passed
 
 
 def _read_board(text: str) -> chess.Board:

@@ -196,6 +196,17 @@ def _found(_before: bool, _move: int) -> bool:
     return True
 
 
+def checks_directly(at: Position, move: int) -> bool:
+    """Whether the piece that moves will attack the enemy king."""
+    origin, target, _, becomes = decode(move)
+    king = lowest_bit(at.kings & at.theirs)
+    if becomes in (PAWN, KING):
+        return becomes == PAWN and attacks.pawn_captures(bit(target)) >> king & 1 == 1
+    if becomes != KNIGHT and attacks.ray(king, target) == 0:
+        return False
+    return reach(becomes, king, (at.mine | at.theirs) ^ bit(origin)) >> target & 1 == 1
+
+
 def breaks_even(at: Position, move: int) -> bool:
     """Whether a move loses no material once both sides have recaptured as far as pays."""
     _, target, piece, _ = decode(move)

@@ -167,18 +167,19 @@ def _try_actions(
     """The best score among the ranked actions, and that action's place on the stack."""
     order, at, ply = worker.order, path.actions_at, path.ply
     path = path._replace(actions_at=end)
-    best_score, best, taint = -INFINITE, at, 0
+    best_score, best, taint, sorting = -INFINITE, at, 0, True
     for index in range(at, end):
-        action = _next_action(worker, index, at, end, depth, key)
+        action = _next_action(worker, index, at, end if sorting else index + 1, depth, key)
         reduction = 0
         if worker.gambles and worker.selective and index > at:
-            safe = not (on_line or worker.is_lost(best_score))
+            forcing = selective.is_forcing(rules, state, action)
+            safe = not (on_line or forcing or worker.is_lost(best_score))
             if safe and selective.is_hopeless(rules, worker, index, index - at, ply, alpha, depth):
-                taint |= GUESSED
-                if depth <= 2:  # all that follow are ranked lower still
-                    break
+                taint, sorting = taint | GUESSED, False  # the few that escape need no order
+                best_score = max(best_score, alpha)  # all that is claimed of what was skipped
                 continue
             reduction = selective.reduction(rules, worker, index, index - at, ply, depth, on_line)
+            reduction = max(reduction - forcing, 0)
         _mark_busy(worker, action, depth, key, True)
         order.note_played(ply, action)
         # After the first action, it is cheaper to show that another is no better than to value it.

@@ -60,6 +60,13 @@ def likely_cutoff(
     return max(encode(standing), beta) if good or worker.aborted else UNKNOWN
 
 
+def is_forcing(rules: Rules, state: Any, action: Any) -> bool:
+    """Whether the game says that an action must be answered, as a check must."""
+    if provides(rules.model, "is_forcing"):
+        return bool(rules.model.is_forcing(state, action))
+    return False
+
+
 def is_hopeless(
     rules: Rules, worker: Worker, index: int, tried: int, ply: int, alpha: int, depth: int
 ) -> bool:

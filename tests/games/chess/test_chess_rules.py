@@ -90,10 +90,10 @@ def test_a_position_can_be_written_in_several_ways(text):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("8/8/8/8/8/8/8/K7 w - - 0 1", "no black king"),
+        ("8/8/8/8/8/8/8/K7 w - - 0 1", "missing king"),
         ("k6P/8/8/8/8/8/8/K7 w - - 0 1", "pawns on backrank"),
         ("k7/8/8/8/8/8/8/R6K w - - 0 1", "not to move is in check"),
-        ("k7/8/8/8/8/8/8/K7 w KQ - 0 1", "bad castling rights"),
+        ("k7/8/8/8/8/8/8/K7 w KQ - 0 1", "invalid castling rights"),
         ("k7/8/8/8/8/8/8/K7 w - e6 0 1", "invalid ep square"),
         ("k7/8/8 w - - 0 1", "cannot read"),
         ("e2e4 e2e4", "not legal"),

@@ -31,7 +31,7 @@ def test_every_mate_in_one_is_found(shared):
 def test_endgames_have_their_tablebase_distances(shared):
     checked = 0
     for row in (shared / "chess" / "endgame-dm-4.epd").read_text().splitlines():
-        board, notes = chess.Board.from_epd(row)
+        board, notes = chess.Board.from_epd(row) if "/" in row else (None, {})
         if 0 < abs(moves := notes.get("dm", 0)) <= 4 and not board.is_game_over():
             found = search.minimax(CHESS, board)
             assert (found.value, found.distance) == (
