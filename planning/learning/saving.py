@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from planning.compiler import Struct, identity
-from planning.compiler.struct import _final_names
 from planning.files import StrPath, load_archive, save_archive
 from planning.learning.agent import NOWHERE, Agent
 from planning.learning.dyna import DynaQ, DynaQPlus
@@ -26,6 +25,7 @@ from planning.tables.label_codec import decode_labels, encode_labels
 
 KIND, VERSION = "agent", 1
 
+_COMPILED_IN = ("by_state", "direct")
 _AGENTS = (
     DynaQ, DynaQPlus, ExpectedSarsa, PrioritizedSweeping, QLearning, RMax, Sarsa, TDLambda,
     TrajectorySampling,
@@ -117,7 +117,7 @@ def _fields(agent: Agent) -> Iterator[tuple[Any, str, str, int | None]]:
         *_parts(agent._worlds, "worlds"),
     ]
     for owner, name in parts:
-        fields = {f: v for f, v in vars(owner).items() if f not in _final_names(type(owner))}
+        fields = {f: v for f, v in vars(owner).items() if f not in _COMPILED_IN}
         if isinstance(owner, Traces):
             fields = {field: fields[field] for field in ("count", "indices", "amounts")}
         for field, value in fields.items():

@@ -103,7 +103,7 @@ def test_regret_sums_the_exact_gaps_of_the_actions_taken():
 
 
 def test_undiscounted_regret_is_the_shortfall_from_the_best_return():
-    run = planning.dyna_q(planning.domains.load("cliff_walking"), Limit(episodes=20), seed=0)
+    run = planning.sarsa(planning.domains.load("cliff_walking"), Limit(episodes=20), seed=0)
     np.testing.assert_allclose(run.episode_regret, -13 - run.episode_returns, atol=1e-4)
 
 

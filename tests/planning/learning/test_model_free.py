@@ -190,7 +190,7 @@ def test_a_models_own_features_reach_the_td_fixed_point():
 )
 def test_features_must_suit_the_problem(options, message):
     with pytest.raises(ValueError, match=message):
-        planning.sarsa(CAR, Limit(steps=10), **options)
+        planning.sarsa(CAR, Limit(steps=10), lam=0.9, **options)
 
 
 @pytest.mark.parametrize("corners", [([0], [0]), ([0], [np.inf]), ([0, 0], [1]), ([], [])])

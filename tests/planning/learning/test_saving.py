@@ -31,7 +31,7 @@ def test_a_resumed_agent_trains_exactly_as_an_unsaved_one(name, tmp_path):
         *[(name, 4, MAZE, {}) for name in AGENTS],
         ("sarsa", MAZE, MAZE, {"initial": 1}),
         ("sarsa", CAR, CAR, {"features": "tiles"}),
-        ("td_lambda", 3, CAR, {"features": planning.TileCoder.over(CAR)}),
+        ("td_lambda", 3, CAR, {"features": planning.TileCoder.over(CAR), "lam": 0}),
     ],
 )
 def test_an_agent_saved_between_act_and_observe_continues_exactly(
