@@ -2,8 +2,8 @@
 
     python benchmarks/mdp_peers.py [FAMILY ...] [--methods]
 
-Each peer starts from its own input format, made beforehand. A peer's method runs in a child process,
-and is cut off once it has taken 1.3 times the best peer's time so far, plus 0.4 s to warm up.
+Each peer starts from its own input format, made beforehand. A peer's method runs in a child
+process, and is cut off once it has taken 1.3 times the best peer's time so far, plus 0.4 s.
 """
 
 import multiprocessing
@@ -137,9 +137,7 @@ def compare(name: str) -> list[object]:
             if found is not None:
                 own, best = min(own, (found[0], method)), min(best, (found[0], peer, error))
             if "--methods" in sys.argv:
-                print(
-                    f"  {peer} {method}: {found[0] if found else f'> {cap:.3g}'}, off by {error:.1g}"
-                )
+                print(peer, method, found[0] if found else f"> {cap:.3g}", f"off by {error:.1g}")
         cells.append((peer, f"{own[0]:.3g} ({own[1]})" if own[1] else f"> {least_cap:.2g}"))
     by_peer = dict(cells)
     ratio = best[0] / ours if best[1] else f"> {FIRST_CAP / ours:.3g}"

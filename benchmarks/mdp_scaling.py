@@ -60,7 +60,9 @@ def plot(rows: list[list[float]], path: str) -> None:
 
 if __name__ == "__main__":
     print_setting()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as pool:
         measured = list(pool.map(measure, SIZES))
     print_table(["States", "Seconds", "Table, MB", "Peak memory / table", "Error bound"], measured)
     if len(sys.argv) > 1:

@@ -46,7 +46,7 @@ def stack(name: str, given: Any, layout: str | None) -> Transitions:
     else:
         if getattr(given, "dtype", None) == np.dtype(object):
             given = given.tolist()
-        array = given if is_sparse(given) else as_floats(name, given)
+        array: Any = given if is_sparse(given) else as_floats(name, given)
         shape = array.shape
         if len(shape) not in (2, 3) or 0 in shape:
             raise ModelError(f"{name} must be (S*A, S), (S, A, S) or (A, S, S), not {shape}")
@@ -197,6 +197,7 @@ def to_rows(
     else:
         state = pairs.state if kept is None else pairs.state[kept]
         first_row = np.searchsorted(state, np.arange(pairs.states + 1, dtype=np.int32))
+    parts: tuple[Any, Any, Any]
     if full:
         parts = np.arange(len(matrix) + 1) * pairs.states, np.empty(0, np.int32), matrix.ravel()
     else:

@@ -20,4 +20,4 @@ def room(count: int, dtype: Any = np.float64) -> NDArray[Any]:
     size = int(count) * np.dtype(dtype).itemsize
     block = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
     start = -block.ctypes.data % _HUGE_PAGE
-    return block[start : start + size].view(dtype)
+    return np.frombuffer(block[start : start + size], dtype)

@@ -187,8 +187,8 @@ def _shown(number: float) -> str:
 def _check(
     rows: Rows, source: tuple[Ints, Floats], copy: bool, user: Ints, begin: int, end: int
 ) -> tuple[int, int, int, int]:
-    """The first state of a block with a fault in it, or else `_SOUND`; then the number of zeros, the
-    number of successors out of order, and the length of the longest row.
+    """The first state of a block with a fault in it, or else `_SOUND`; then the number of zeros,
+    the number of successors out of order, and the length of the longest row.
 
     `user` holds one more than the last state that had each action. A block stays in the cache
     between its passes.

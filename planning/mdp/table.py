@@ -3,7 +3,7 @@
 import copy as copying
 import functools
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import Any, Self
 
@@ -13,25 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from planning.binding import check_settings
 from planning.errors import IllegalActionError, ModelError
 from planning.files import StrPath
+from planning.mdp.episodes import constant, listed_states, start_arrays
 from planning.mdp.labels import Labels
 from planning.mdp.matrices import Pairs, parse_layout, stack, to_rows
 from planning.mdp.rows import Floats, Ints, Rows, as_floats, as_indices, checked, every_state
-from planning.model import PROBABILITY_TOLERANCE, Model
+from planning.model import Model
 from planning.randomness import below, uniform
 
-
-def _constant(values: ArrayLike, dtype: type) -> NDArray[Any]:
-    array: NDArray[Any] = np.array(values, dtype)
-    array.setflags(write=False)
-    return array
-
-
-_NO_MOVERS = _constant([], np.int8)
-_STATE_ZERO = {
-    "start_state": _constant([0], np.int32),
-    "start_probability": _constant([1], np.float64),
-    "start_cumulative": _constant([1], np.float64),
-}
+_NO_MOVERS = constant([], np.int8)
 
 
 class MDP(Model):
@@ -108,7 +97,7 @@ class MDP(Model):
         labels = Labels("state", pairs.states, states), Labels("action", pairs.actions, actions)
         for each in labels:
             each.check_distinct()
-        ends = [] if terminal is None else _listed_states(terminal, labels[0])
+        ends = [] if terminal is None else listed_states(terminal, labels[0])
         rows, shared = to_rows(transitions, R, pairs, allowed, ends, labels[0])
         self._fill(rows, *labels, discount, player, costs=False, copy=copy and shared)
         self._start_at(start, labels[0])
@@ -183,7 +172,7 @@ class MDP(Model):
         if player is not None and np.size(player):
             if np.shape(player) != (len(states),) or not np.isin(player, (0, 1)).all():
                 raise ModelError(f"player must be 0 or 1 for each of the {len(states)} states")
-            mover = _constant(player, np.int8)
+            mover = constant(player, np.int8)
         vars(self).update(discount=discount, players=2 if len(mover) else 1)
         check_settings(self)
         arrays = dict(vars(checked(rows, states, actions, copy)))
@@ -201,34 +190,7 @@ class MDP(Model):
         )
 
     def _start_at(self, start: Any, names: Labels) -> None:
-        if start is None:
-            vars(self).update(_STATE_ZERO)
-            return
-        listed = (isinstance(start, list | np.ndarray) and np.ndim(start) == 1) or (
-            isinstance(start, tuple) and start not in names
-        )
-        if listed and len(start) == self.n_states:
-            states, chances = np.arange(self.n_states), as_floats("start", start)
-        elif isinstance(start, Mapping):
-            states = np.array([names.index(state) for state in start], np.int32)
-            chances = as_floats("start", list(start.values()))
-        elif start in names:
-            states, chances = np.array([names.index(start)]), np.ones(1)
-        else:
-            raise ModelError(
-                "start must be a state, a mapping from states to probabilities, or an array of "
-                f"{self.n_states} probabilities, not {start!r:.80}"
-            )
-        if not (chances >= 0).all():
-            raise ModelError("a start probability is negative or NaN")
-        if not abs(chances.sum() - 1) <= PROBABILITY_TOLERANCE:
-            raise ModelError(f"start probabilities sum to {chances.sum():.10g}, not 1")
-        states, chances = states[chances > 0], chances[chances > 0] / chances.sum()
-        vars(self).update(
-            start_state=_constant(states, np.int32),
-            start_probability=_constant(chances, np.float64),
-            start_cumulative=_constant(chances.cumsum(), np.float64),
-        )
+        vars(self).update(start_arrays(start, names))
 
     @functools.cached_property
     def successor(self) -> Ints:
@@ -290,7 +252,7 @@ class MDP(Model):
         for entry in range(self.first_entry[first], self.first_entry[last]):
             if self.successor[entry] != state:
                 return False
-        for row in range(first, last):  # noqa: SIM110  (a generator would allocate)
+        for row in range(first, last):
             if self.reward[row] != 0:
                 return False
         return True
@@ -374,7 +336,7 @@ class MDP(Model):
 
     def start_distribution(self) -> Floats:
         """The probability of starting in each state."""
-        return np.bincount(self.start_state, self.start_probability, self.n_states)  # type: ignore[return-value]
+        return np.bincount(self.start_state, self.start_probability, self.n_states).astype(float)
 
     def matrix(self) -> Any:
         """A copy of the transitions, as a SciPy CSR array of shape (rows, S)."""
@@ -406,11 +368,3 @@ class MDP(Model):
 def _number(element: Any) -> int:
     """An array's element as a Python integer, or as a 64-bit one when compiled."""
     return int(element) + 0
-
-
-def _listed_states(given: Iterable[Any], states: Labels) -> list[int]:
-    """State numbers, from labels or from a mask."""
-    listed = list(given)
-    if len(listed) == len(states) and all(isinstance(each, bool | np.bool_) for each in listed):
-        return [number for number, each in enumerate(listed) if each]
-    return [states.index(label) for label in listed]

@@ -47,7 +47,7 @@ def visits(matrix: Any, start: Floats, discount: float) -> Floats:
 
 
 def limiting_distribution(matrix: Any, start: Floats) -> Floats:
-    """The long-run share of time in each state, from `start`. Any chain has one, periodic or not."""
+    """The long-run share of time in each state, from `start`. Even a periodic chain has one."""
     group, recurrent = _classes(matrix)
     mass = recurrent / np.bincount(group)[group]
     arrivals = mass

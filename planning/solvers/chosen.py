@@ -42,8 +42,9 @@ class Chosen(Struct):
         self.policy[state] = row
         return True
 
-    def lay_out(self, table: Table, states: Indices, count: int) -> None:
+    def lay_out(self, table: Table, states: Indices, count: Any) -> None:
         """Adopt the new choices of the first `count` of these states."""
+        count = np.int64(count)
         for index in range(count):
             table.fetch(table.first_entry[self.policy[states[min(index + _AHEAD, count - 1)]]])
             self.adopt(table, states[index])

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from planning.errors import ModelError
 from planning.mdp import MDP
 from planning.mdp.rows import EPSILON, Floats, as_floats
 from planning.solvers.chains import chain_matrix, chain_table
@@ -29,7 +28,7 @@ class InfeasibleError(ValueError):
 
 
 def solve_constrained(session: Session, constraints: Sequence[tuple[Any, float]]) -> Solution:
-    """The best policy from the start distribution. `error_bound` covers its values and the optimum."""
+    """The best policy from the start. `error_bound` covers its values and the optimum."""
     mdp, table, job, tol = session.mdp, session.table, session.job, session.tol
     costs, budgets = _read(mdp, constraints)
     try:
@@ -70,7 +69,9 @@ def solve_constrained(session: Session, constraints: Sequence[tuple[Any, float]]
 
 def _read(mdp: MDP, constraints: Sequence[tuple[Any, float]]) -> tuple[Floats, Floats]:
     """Each constraint's cost by row, and its budget."""
-    owner, costs, budgets = mdp.row_state(), [], []
+    owner = mdp.row_state()
+    costs: list[Floats] = []
+    budgets: list[float] = []
     for number, constraint in enumerate(constraints):
         if not isinstance(constraint, tuple | list) or len(constraint) != 2:
             raise ValueError("constraints must be a list of (cost, budget) pairs")
@@ -90,7 +91,7 @@ def _read(mdp: MDP, constraints: Sequence[tuple[Any, float]]) -> tuple[Floats, F
             cost = cost[owner]
         else:
             raise ValueError(
-                f"constraint {number}: a cost must be a function of state and action, or have shape "
+                f"constraint {number}: a cost must be a function of (state, action), or of shape "
                 f"({mdp.n_states}, {mdp.n_actions}) or ({mdp.n_states},), not {cost.shape}"
             )
         if not np.isfinite(cost).all():
@@ -143,7 +144,7 @@ def _infeasible(session: Session, costs: Floats, budgets: Floats) -> str:
         least = -_at_start(session.mdp, cheapest.values)
         if least - cheapest.bound > budget:
             return (
-                f"the constraints are infeasible: constraint {number} has a budget of {budget:.8g}, "
+                f"the constraints are infeasible: constraint {number} allows {budget:.8g}, "
                 f"but no policy costs less than {least:.8g}"
             )
     return "the constraints are infeasible: each can be met, but no policy meets them all"

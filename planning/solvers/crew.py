@@ -30,7 +30,7 @@ class Crew(Struct):
         atomic_add(self.counters, _POSTED, self.chunks)
 
     def claim(self, leader: bool) -> int:
-        """A chunk to work on, or `NOTHING` when the pass is over (leader) or the loop is (helper)."""
+        """A chunk to work on, or `NOTHING` once the pass (leader) or loop (helper) is over."""
         spins = 0
         while True:
             ticket, posted = (

@@ -9,7 +9,6 @@ import numpy as np
 from planning.budget import ProgressOption
 from planning.errors import ModelError
 from planning.limit import Limit
-from planning.mdp import MDP
 from planning.model import Model, supports
 from planning.solvers.chains import chain_table
 from planning.solvers.constrained import solve_constrained
@@ -41,8 +40,8 @@ def solve(
 ) -> Any:
     """Solve a model exactly, to within `tol` (1e-6) of every value, and give a `Solution`.
 
-    `method` is 'auto', 'vi', 'pi', 'mpi' or 'lp'. The criterion is discounted reward, or total reward
-    at discount 1. `criterion='total'` and `'average'` ignore the discount. `horizon` counts
+    `method` is 'auto', 'vi', 'pi', 'mpi' or 'lp'. The criterion is discounted reward, or total
+    reward at discount 1. `criterion='total'` and `'average'` ignore the discount. `horizon` counts
     decisions, and `final` gives the values after the last. `initial` is a warm start. Both are by
     state: an array, a mapping, a function or a `Solution`. `constraints` are (cost, budget) pairs.
     `limit` takes seconds and iterations. `threads` defaults to as many as pay.
@@ -86,7 +85,9 @@ def solve(
         if constraints:
             return solve_constrained(session, constraints)
         if horizon:
-            answer = solve_horizon(table, job, int(horizon), session.state_values("final", final))
+            answer = solve_horizon(
+                table, job, session.tol, int(horizon), session.state_values("final", final)
+            )
         else:
             answer = session.optimise(
                 table, job, session.tol, session.state_values("initial", initial)
@@ -125,8 +126,8 @@ def evaluate_policy(
 ) -> Solution:
     """The exact values of a given policy. The options are those of `solve`.
 
-    `policy` is a `Solution` or its `policy`; S action numbers; (S, A) probabilities; or a mapping or
-    function from the model's states to an action, or to a mapping from actions to probabilities.
+    `policy` is a `Solution` or its `policy`; S action numbers; (S, A) probabilities; or a mapping
+    or function from the model's states to an action, or to a mapping from actions to probabilities.
 
     >>> coin = MDP([[1.0], [1.0]], [[0.0, 1.0]], discount=0.5)
     >>> evaluate_policy(coin, [[0.5, 0.5]]).value
@@ -157,7 +158,7 @@ def evaluate_policy(
     with job:
         if horizon:
             answer, actions = (
-                solve_horizon(chain, job, int(horizon), last),
+                solve_horizon(chain, job, session.tol, int(horizon), last),
                 np.tile(actions, (horizon, 1)),
             )
         else:

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from planning.budget import UNLIMITED
-from planning.errors import ModelError
 from planning.mdp.rows import EPSILON, Floats, Ints
 from planning.solvers.job import Halted, Job
 from planning.solvers.linear import LEAK, Evaluator
@@ -74,10 +73,7 @@ class Engine:
         with contextlib.suppress(Halted):
             while True:
                 outcome = self._advance(max(target, self._near_noise))
-                if not self.run.size < 1e300:
-                    raise ModelError(
-                        "the values are too large for floating point: scale the rewards down"
-                    )
+                self.run.check_size()
                 done = self.run.high - self.run.low <= target and self.slack() <= slack
                 if done or outcome == HALTED or not self._rebase():
                     return done
@@ -176,7 +172,7 @@ class Engine:
             policy = (
                 run.chosen.policy.copy() if policy is None or steps < 12 else self._one_side(policy)
             )
-            exact = job.method != "auto" or steps >= 12 and idle > 3 or not run.switches
+            exact = job.method != "auto" or (steps >= 12 and idle > 3) or not run.switches
             accuracy = max(1e-9, 0.01 * target / span) if exact else 0.01
             run.current = False
             evaluator.correct(policy, run.values, accuracy, LEAK if table.discount == 1 else 1e-16)
@@ -186,7 +182,7 @@ class Engine:
         return outcome
 
     def _vanishing_discount(self, target: float) -> int:
-        """Correct relative values by the discounted values of their advantages, ever less discounted.
+        """Correct relative values by the values of their advantages, ever less discounted.
 
         A policy with several closed classes has no relative values, but does have discounted ones.
         """

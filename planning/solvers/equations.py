@@ -122,7 +122,7 @@ def _returns(system: Equations, index: int) -> float:
 
 @kernel
 def downstream_first(system: Equations) -> Ints:
-    """An order of the equations in which a state's likeliest successor comes before it, cycles apart."""
+    """An order in which a state's likeliest successor comes before it, cycles apart."""
     order, met = np.empty(system.size, np.int32), np.zeros(system.size, np.bool_)
     placed = 0
     for root in range(system.size):
@@ -142,7 +142,7 @@ def _likeliest(part: Triangle, index: int) -> tuple[float, int]:
     weight, column = 0.0, index
     for at in range(part.first[index], part.first[index + 1]):
         if part.weight[at] > weight:
-            weight, column = part.weight[at], np.int64(part.column[at])
+            weight, column = part.weight[at], int(np.int64(part.column[at]))
     return weight, column
 
 
@@ -157,7 +157,7 @@ def eliminate(system: Equations, factor: Floats, leak: float, budget: Budget) ->
         leftmost, line[index], residual = index, system.diagonal[index], system.residual[index]
         for at in range(lower.first[index], lower.first[index + 1]):
             line[lower.column[at]] -= lower.weight[at]
-            leftmost = min(leftmost, np.int64(lower.column[at]))
+            leftmost = min(leftmost, int(np.int64(lower.column[at])))
         for at in range(upper.first[index], upper.first[index + 1]):
             line[upper.column[at]] -= upper.weight[at]
         for earlier in range(leftmost, index):
@@ -194,7 +194,7 @@ def _dot(one: Floats, other: Floats) -> float:
 
 @kernel
 def bicgstab(system: Equations, accuracy: float, most: int, budget: Budget) -> tuple[float, int]:
-    """Cut the residual to the share `accuracy`. Gives the share that is left, and the steps taken."""
+    """Cut the residual to the share `accuracy`. Gives the share left, and the steps taken."""
     vectors, change = system.vectors, system.change
     residual, shadow, direction, image = vectors[0], vectors[1], vectors[2], vectors[3]
     second, guess = vectors[4], vectors[5]

@@ -52,7 +52,7 @@ def _list_successors(
 
 
 def components(table: Table, kept: Mask, job: Job) -> Ints:
-    """Number the strongly connected components of the `kept` rows. Edges never lead to a higher one."""
+    """Number the strong components of the `kept` rows. Edges never lead to a higher one."""
     component = np.full(table.states, OUTSIDE, np.int32)
     _tarjan(table, kept, component, np.zeros((6, table.states), np.int32), job.budget)
     job.check()
@@ -85,7 +85,7 @@ def _tarjan(table: Table, kept: Mask, component: Ints, room: Ints, budget: Budge
                     after = table.successor[entry]
                     if not met[after]:
                         entering, next_row[depth], next_entry[depth] = (
-                            np.int64(after),
+                            int(np.int64(after)),
                             row,
                             entry + 1,
                         )
@@ -210,7 +210,7 @@ def _prune(sources: Sources, kept: Mask, exits: NDArray[np.intp], queue: Ints, c
 
 
 def end_components(table: Table, allowed: Mask, job: Job) -> tuple[Ints, Mask]:
-    """The largest sets within which `allowed` rows can move forever, and the rows that stay in them.
+    """The largest sets in which `allowed` rows can move forever, and the rows that stay in them.
 
     The sets are numbered from 0, and other states are `OUTSIDE`.
     """
@@ -245,7 +245,7 @@ def surely_reaching(table: Table, targets: Mask, job: Job) -> tuple[Mask, Mask]:
 
 
 def steer(table: Table, targets: NDArray[Any], kept: Mask, policy: Ints, job: Job) -> None:
-    """Give each other state that can reach a target the `kept` row most likely to bring it nearer."""
+    """Give each other state that can reach a target the `kept` row likeliest to take it nearer."""
     order = Sources(table, job).walk(targets, kept)
     rank = np.full(table.states, table.states, np.int32)
     rank[order] = np.arange(len(order), dtype=np.int32)

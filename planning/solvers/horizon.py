@@ -12,7 +12,7 @@ MAX_STAGE_STATES = 1 << 30
 """The most states times stages. Each takes 12 bytes."""
 
 
-def solve_horizon(table: Table, job: Job, horizon: int, final: Floats | None) -> Answer:
+def solve_horizon(table: Table, job: Job, tol: float, horizon: int, final: Floats | None) -> Answer:
     """Values (horizon + 1, S) and a policy (horizon, S), by the number of steps already taken."""
     if horizon * table.states > MAX_STAGE_STATES:
         raise ModelError(
@@ -23,22 +23,25 @@ def solve_horizon(table: Table, job: Job, horizon: int, final: Floats | None) ->
     policy = np.empty((horizon, table.states), np.int32)
     if final is not None:
         values[horizon] = final
-    run, bound = Iterate(table, values[horizon].copy(), False), 0.0
+    run = Iterate(table, values[horizon].copy(), False)
+    bound = error = offset = 0.0
     for stage in reversed(range(horizon)):
         iterate(table, run, job.budget, job.threads, 0.0, 1)
-        if (
-            run.backups < horizon - stage
-        ):  # stopped: each stage left moves a value no more than the last
-            values[: stage + 1], policy[: stage + 1] = run.backed, run.chosen.policy
-            moved = max(abs(run.low), abs(run.high)) + 2 * bound
-            bound += (
-                (1 + 4 * EPSILON) * moved * min(stage + 1, 1 / max(1 - table.discount, EPSILON))
-            )
-            break
-        if not run.size < 1e300:
-            raise ModelError("the values are too large for floating point: scale the rewards down")
-        values[stage], policy[stage] = run.backed, run.chosen.policy
-        bound += run.rounding * run.size
+        if run.backups < horizon - stage:
+            # Stopped. No stage that is left would have moved a value more than the last did.
+            values[: stage + 1], policy[: stage + 1] = values[stage + 1], run.chosen.policy
+            moved = np.abs(values[stage + 1] - values[stage + 2]).max() + 2 * bound
+            stages = min(stage + 1, 1 / max(1 - table.discount, EPSILON))
+            return Answer(values, policy, (bound + moved * stages) * (1 + 8 * EPSILON))
+        run.check_size()
+        offset *= table.discount
+        values[stage], policy[stage] = run.backed + offset, run.chosen.policy
+        error = table.discount * error + run.rounding * run.size + 2 * EPSILON * abs(offset)
+        bound = max(bound, error)
+        if run.rounding * run.size * horizon > tol / 4:  # small numbers round less
+            common = min(max(0.0, run.backed.min()), run.backed.max())
+            run.backed -= common
+            offset += common
         job.count("backward-induction", 1)
     return Answer(values, policy, bound)
 

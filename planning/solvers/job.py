@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, SupportsInt, TypeVar
 
 from planning.budget import UNLIMITED, Budget
 from planning.limit import Stop
@@ -32,7 +32,7 @@ class Halted(Exception):  # noqa: N818
 class Unbounded(Exception):  # noqa: N818
     """A state's total reward has no finite value."""
 
-    def __init__(self, state: int, why: str) -> None:
+    def __init__(self, state: SupportsInt, why: str) -> None:
         self.state, self.why = int(state), why
 
 

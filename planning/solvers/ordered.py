@@ -151,7 +151,7 @@ def _permuted(source: Table, order: Ints, job: Job) -> Table:
 
 @kernel
 def _permute(source: Table, copy: _Copy, begin: int, end: int, budget: Budget) -> None:
-    """Write each row as if it were repeated until the state changes, with the discount folded in."""
+    """Write each row as if repeated until the state changes, with the discount folded in."""
     rows, at, discount = (
         np.int64(copy.first_row[begin]),
         np.uint64(copy.state_entry[begin]),
@@ -215,7 +215,7 @@ def _improve(run: Ordered, begin: Any, end: Any, target: float, budget: Budget) 
             first, last = table.entries(row)
             worth = table.reward[row] + sign * table.mean(first, last, values)
             kept = worth if row == held else kept
-            choice = np.int64(row) if worth > best else choice
+            choice = int(np.int64(row)) if worth > best else choice
             best = max(best, worth)
         fresh = sign * best if choice != NO_ROW else 0.0
         change, size = max(change, abs(fresh - values[state])), max(size, abs(fresh))

@@ -1,6 +1,6 @@
 """An upper bound on total reward, for tables where best actions can dawdle almost forever.
 
-Any values that no backup raises lie above the truth. Values that are rounded up to a grid reach such
+Any values that no backup raises lie above the truth. Values rounded up to a grid reach such
 a point, because they become exactly level across a region where the rows merely tie.
 """
 
@@ -44,7 +44,7 @@ def _rise(
     sweeps: int,
     budget: Budget,
 ) -> bool:
-    """Raise `upper` until no row gains on it. False if it passes the `ceiling` first, or is slow."""
+    """Raise `upper` until no row gains on it. False if it passes the `ceiling`, or is slow."""
     quantum, rounding = sizes
     for sweep in range(sweeps):
         raised = False

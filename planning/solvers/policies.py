@@ -102,7 +102,7 @@ def row_weights(mdp: MDP, policy: Any) -> Floats:
         if wrong.any():
             state = mdp.state_labels.describe(owner[np.argmax(wrong)])
             raise ValueError(f"{state}: the policy's probabilities {why}")
-    return weights / totals
+    return np.asarray(weights / totals)
 
 
 def _from_array(mdp: MDP, policy: Floats, owner: NDArray[np.int32]) -> Floats:

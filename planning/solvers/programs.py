@@ -104,7 +104,7 @@ def _highs(objective: Floats, matrix: Any, limits: Floats, bounds: Floats, job: 
         }
         call = partial(linprog, objective, matrix, limits, bounds=bounds, method=method)
         # Most programs are over before another process could start, or Ctrl-C would be missed.
-        result = call(options={**settings, "time_limit": 0.1}) if matrix.nnz < _SMALL else None
+        result: Any = call(options={**settings, "time_limit": 0.1}) if matrix.nnz < _SMALL else None
         if result is None or result.status == _OUT_OF_TIME:
             result = job.wait_for(partial(call, options=settings))
         if result.status in (0, _UNBOUNDED):

@@ -97,12 +97,11 @@ class Session:
             raise ValueError(
                 f"{name} must give a finite number for each of the {len(labels)} states"
             )
-        return np.asarray(values * Table.of(self.mdp, lazily=True).signs())
+        signs = Table.of(self.mdp, lazily=True).signs()
+        return np.where(np.diff(self.mdp.first_row) > 0, values * signs, 0.0)  # the end is worth 0
 
     def optimise(self, table: Table, job: Job, tol: float, initial: Floats | None = None) -> Answer:
         """Solve any table over this model's states, under an endless criterion."""
-        if initial is not None:
-            initial[table.first_row[1:] == table.first_row[:-1]] = 0.0
         try:
             if self.criterion == "discounted":
                 return solve_discounted(table, job, tol, initial)
@@ -118,8 +117,8 @@ class Session:
 
     def unbounded(self, state: int, why: str) -> ModelError:
         return ModelError(
-            f"{self.mdp.state_labels.describe(state)}: the total reward {why}; use a discount below "
-            "1, a horizon, or criterion='average'"
+            f"{self.mdp.state_labels.describe(state)}: the total reward {why}; use a discount "
+            "below 1, a horizon, or criterion='average'"
         )
 
     def report(self, answer: Answer, actions: Any, trouble: str = "", **extras: Any) -> Solution:
@@ -132,7 +131,7 @@ class Session:
         if len(mdp.mover):
             signs = self.table.signs()
             values, bias = values * signs + 0.0, None if bias is None else bias * signs + 0.0
-        if self.criterion == "average":
+        if self.criterion == "average" and bias is not None:
             extras["gains"], values = values, bias
         elif self.criterion == "horizon":
             extras["stage_values"], values = values, values[0]

@@ -20,7 +20,7 @@ from planning.solvers.table import Table, as_matrix
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Solution(Result):
-    """What `solve` and `evaluate_policy` give. Arrays are by the state and action numbers of `model`.
+    """What `solve` and `evaluate_policy` give. Arrays go by the numbering of `model`.
 
     In a game, every value is for the player to move. Under the average criterion `values` is the
     bias, while `value`, `lower`, `upper` and `error_bound` speak of the gain.

@@ -13,6 +13,7 @@ from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
 from planning.compiler.kernel import entry_point
 from planning.compiler.primitives import prefetch
+from planning.errors import ModelError
 from planning.mdp.memory import room
 from planning.mdp.rows import EPSILON, Floats
 from planning.mdp.threads import in_parts, thread_count
@@ -28,6 +29,7 @@ _LOW, _HIGH, _SIZE, _SWITCHES = range(4)
 _CHUNK_ENTRIES = 1 << 15
 _ONE = np.uint64(1)
 _ROUND_DOWN, _TINY, _HUGE = 1 - 2.0**-22, 1e-37, 1e38  # so that single precision errs low
+_LARGEST = 1e300
 _AHEAD = 12
 _MOST_SWEEPS = 400
 _DAMPING = 0.75
@@ -39,6 +41,8 @@ Desk = tuple[Indices, Floats]
 
 class Iterate(Struct):
     """Values on their way to the fixed point, and what their last backup showed."""
+
+    python_only = ("check_size",)
 
     def __init__(self, table: Table, values: Floats, average: bool) -> None:
         states, entries = table.states, len(table.probability)
@@ -72,6 +76,10 @@ class Iterate(Struct):
         if chunks > 1:
             cuts = table.first_row[states * np.arange(chunks + 1) // chunks]
             self.chunk_rows = int(np.diff(cuts).max())
+
+    def check_size(self) -> None:
+        if not self.size < _LARGEST:
+            raise ModelError("the values are too large for floating point: scale the rewards down")
 
 
 def iterate(
@@ -183,7 +191,7 @@ def _range_found(run: Iterate) -> tuple[float, float]:
 def _stalled(table: Table, run: Iterate) -> bool:
     """Whether rounding is all that is left of the residual, or all that keeps it up."""
     span, noise = run.high - run.low, run.rounding * run.size
-    if not run.size < 1e300 or span <= noise:
+    if not run.size < _LARGEST or span <= noise:
         return True
     idle = run.backups - run.best_at > 20 + run.best_at // 4
     return bool(idle and span * max(1.0 - table.discount, 1e-7) <= 4 * noise)
@@ -288,13 +296,13 @@ def _back_up(table: Table, run: Iterate, desk: Desk, begin: int, end: int, chunk
         if run.chosen.offer(state, choice, best, kept):
             awake[switches] = state  # that part of the list has been read
             switches += _ONE
-    run.chosen.lay_out(table, awake, np.int64(switches))
+    run.chosen.lay_out(table, awake, switches)
     run.found[chunk, _LOW], run.found[chunk, _HIGH] = low, high
     run.found[chunk, _SIZE], run.found[chunk, _SWITCHES] = size, switches
 
 
 def _list_awake(run: Iterate, awake: Indices, first: Any, last: Any) -> int:
-    """List the rows that may be best, with no branch to mispredict, and pad the list with `last`."""
+    """List the rows that may be best, with no branch to mispredict, and pad with `last`."""
     drift, count = run.orders[1], np.uint64(0)
     for row in range(first, last):
         awake[count] = row

@@ -163,7 +163,7 @@ def advantages(table: Table, values: Floats) -> tuple[Floats, Floats]:
     Russell, 1999). They are summed as differences, so large values cost no accuracy.
     """
     gain, spread = np.empty(len(table.reward)), np.empty(len(table.reward))
-    _advantages(table, np.require(values, np.float64, "CW"), gain, spread)
+    _advantages(table, np.require(values, np.float64, ["C", "W"]), gain, spread)
     spread *= table.rounding()
     return gain, spread
 
@@ -205,7 +205,9 @@ def regroup(
     probability = np.ones(first_entry[-1])
     renumbered = number is not None
     number = np.arange(table.states, dtype=np.int32) if number is None else number
-    _copy_rows(table, rows, np.require(number, np.int32, "CW"), first_entry, successor, probability)
+    _copy_rows(
+        table, rows, np.require(number, np.int32, ["C", "W"]), first_entry, successor, probability
+    )
     return Table(
         offsets(np.bincount(owner, minlength=count)),
         first_entry,

@@ -48,7 +48,7 @@ def solve_merged(
 ) -> Answer:
     """Solve with each end component as one state, which may stop for its `prize`.
 
-    Moving within a component, by its `inner` rows, is free. `stay` is the policy for stopping there.
+    Moving within a component, by its `inner` rows, is free. `stay` is the policy that stops.
     """
     policy, inside = first_rows(table), component != OUTSIDE
     able, safe = surely_reaching(table, inside | (policy == NO_ROW), job)

@@ -161,6 +161,11 @@ def test_a_horizon_has_a_policy_for_each_stage():
     assert solve(table, horizon=1, final={1: 5}).value == 5
 
 
+def test_a_long_horizon_with_large_rewards_stays_within_the_tolerance():
+    found = solve(MDP(np.full((64, 64), 1 / 64), 1000.0 + np.arange(64)), horizon=1000)
+    assert found.value == pytest.approx(1000 + 999 * 1031.5, abs=found.error_bound, rel=0)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
