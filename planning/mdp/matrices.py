@@ -193,7 +193,7 @@ def to_rows(
         matrix, reward, action = matrix[kept], reward[kept], action[kept]
         by_transition = None if by_transition is None else by_transition[kept]
     if kept is None and not pairs.listed:
-        first_row = np.arange(0, pairs.count + 1, pairs.actions, dtype=np.int32)
+        first_row: NDArray[Any] = np.arange(0, pairs.count + 1, pairs.actions, dtype=np.int32)
     else:
         state = pairs.state if kept is None else pairs.state[kept]
         first_row = np.searchsorted(state, np.arange(pairs.states + 1, dtype=np.int32))

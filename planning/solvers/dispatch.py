@@ -48,6 +48,7 @@ def solve(
 
     A model with observations goes to the POMDP solver, with any further `options`.
 
+    >>> from planning import MDP
     >>> solve(MDP([[1.0]], [1.0], discount=0.75)).value
     4.0
     """
@@ -129,6 +130,7 @@ def evaluate_policy(
     `policy` is a `Solution` or its `policy`; S action numbers; (S, A) probabilities; or a mapping
     or function from the model's states to an action, or to a mapping from actions to probabilities.
 
+    >>> from planning import MDP
     >>> coin = MDP([[1.0], [1.0]], [[0.0, 1.0]], discount=0.5)
     >>> evaluate_policy(coin, [[0.5, 0.5]]).value
     1.0

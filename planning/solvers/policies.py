@@ -124,7 +124,7 @@ def _from_array(mdp: MDP, policy: Floats, owner: NDArray[np.int32]) -> Floats:
     if barred.any():
         state, action = np.argwhere(barred)[0]
         raise _illegal(mdp, state, mdp.action_labels.describe(action))
-    return policy[owner, mdp.row_action]
+    return np.asarray(policy[owner, mdp.row_action])
 
 
 def _ask(mdp: MDP, policy: Any) -> Floats:

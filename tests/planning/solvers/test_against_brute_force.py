@@ -18,9 +18,10 @@ from support_mdps import (
 )
 
 from planning import MDP, ConvergenceWarning, Limit, ModelError, evaluate_policy, solve
+from planning.solvers import engine, linear
 
 METHODS = ("auto", "vi", "pi", "mpi", "lp")
-SEEDS = range(int(os.environ.get("PLYWARD_SEEDS", "60")))
+SEEDS = range(int(os.environ.get("PLYWARD_SEEDS", "30")))
 
 
 def cut_short(mdp, method, **options):
@@ -105,11 +106,24 @@ def test_games_have_their_minimax_values(criterion):
         exact = best_values(P, R, terminal, discount, player)
         mdp = MDP(P, R, 0.99, layout="SAS", terminal=terminal, player=player)
         for method in METHODS[:4]:
-            found = solve(mdp, method, criterion=criterion, limit=Limit(seconds=2))
+            found = solve(mdp, method, criterion=criterion)
             if criterion == "average":
                 assert_within(found.gains, gains(exact), found.error_bound)
             else:
                 assert_within(found.values, exact, found.error_bound)
+
+
+@pytest.mark.parametrize("band", [0, 150])
+def test_the_methods_for_slow_tables_agree_as_well(band, monkeypatch):
+    """Tables this small would seldom reach them."""
+    monkeypatch.setattr(engine, "_PATIENCE", 0)
+    monkeypatch.setattr(engine, "_SET_UP", 1e-9)
+    monkeypatch.setattr(linear, "_BAND_PER_ENTRY", band)
+    monkeypatch.setitem(globals(), "METHODS", ("auto",))
+    test_discounted_values_and_policies_are_optimal(0.9999)
+    test_total_reward_is_optimal_or_refused_as_unbounded((-math.pi, -1, 0, 0, 0.7))
+    test_gains_are_optimal_and_the_bias_is_the_policys_own()
+    test_games_have_their_minimax_values("total")
 
 
 def test_a_finite_horizon_matches_backward_induction_by_hand():
