@@ -62,6 +62,10 @@ class Lines(Struct):
             self.lengths[ply] = self.lengths[ply + 1] + 1
             self.scores[ply] = score
 
+    def suggest(self, action: Any) -> None:
+        """Have the next search start with this action."""
+        self.actions[self.finished(0) * LONGEST], self.lengths[self.finished(0)] = action, 1
+
     def finish(self) -> None:
         """Make the pending lines the answer, best first."""
         for number in range(self.count):

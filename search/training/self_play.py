@@ -81,7 +81,10 @@ def _play(rules: Rules, learner: Learner) -> None:
     # The last search's value less the reward since, and what turns a value now into one then.
     remainder, carry = 0.0, 1.0
     for _ in range(0 if rules.terminal(state) else LONGEST_GAME):
+        chosen = rules.random_action(state, worker.order.actions, learner.rng)
         worker.begin(learner.depth > 1)
+        # Searched first, it wins ties, so that equal moves all get played.
+        worker.lines.suggest(chosen)
         deepen(rules, worker, state, learner.depth)
         if worker.aborted:
             return
@@ -98,7 +101,7 @@ def _play(rules: Rules, learner: Learner) -> None:
         else:
             _tree_strap(rules, learner)
         if _repeats(rules, worker, state) or uniform(learner.rng) < learner.epsilon:
-            action = rules.random_action(state, worker.order.actions, learner.rng)
+            action = chosen
             traces.decay(0.0)  # what follows says nothing of the best play before it
         mover = rules.player(state)
         state, reward = rules.sample(state, action, learner.rng)
