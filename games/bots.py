@@ -53,6 +53,9 @@ class Bot:
     def new_game(self, game: Model) -> None:
         """Get ready for a game. A match calls this off the clock."""
 
+    def expect_time(self, seconds: float) -> None:
+        """Get ready for moves of about this long. A match with a clock calls this next."""
+
     def choose(self, game: Model, state: Any, turn: Turn) -> Any:
         """An action, its notation or a search result."""
         raise NotImplementedError
@@ -148,23 +151,27 @@ class MinimaxBot(SearchBot):
     deterministic = True
     _table: TranspositionTable | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_table": None}  # a copy gets a table of its own
+
     def new_game(self, game: Model) -> None:
         super().new_game(game)
-        self._table = None
+        if self._table is not None:
+            wiped(self._table)
+        elif self.limit and self.limit.seconds:
+            self.expect_time(self.limit.seconds)
+
+    def expect_time(self, seconds: float) -> None:
+        if self._table is None:  # room for a few moves: any more only costs cache misses
+            wanted = min(max(_MEGABYTES_PER_SECOND * seconds, 1), 256)
+            self._table = wiped(TranspositionTable(self.options.get("megabytes", wanted)))
 
     def search(self, game: Model, state: Any, limit: Limit | None, turn: Turn) -> SearchResult:
-        table = self._kept_table(limit.seconds) if limit and limit.seconds else None
+        table = self._table if limit and limit.seconds else None
         return search.minimax(
             game, state, limit, history=turn.history, table=table, progress=turn.progress,
             **self.options,
         )  # fmt: skip
-
-    def _kept_table(self, seconds: float) -> TranspositionTable:
-        """Room for a few moves' worth: any more only costs page faults and cache misses."""
-        if self._table is None:
-            wanted = max(_MEGABYTES_PER_SECOND * seconds, 1)
-            self._table = TranspositionTable(self.options.get("megabytes", min(wanted, 256)))
-        return self._table
 
 
 class UsersBot(Bot):
@@ -266,6 +273,12 @@ def chosen_action(game: Model, state: Any, legal: Sequence[Any], answer: Any) ->
     if isinstance(answer, str):
         return game.parse_action(state, answer)
     raise IllegalActionError(f"{answer!r:.60} is not a legal action in {game.format(state)}")
+
+
+def wiped(table: TranspositionTable) -> TranspositionTable:
+    """A table, emptied by writing to it, so that its page faults come now and not on the clock."""
+    table.claim(None).words.fill(0)
+    return table
 
 
 def _from_object(player: Any, options: dict[str, Any]) -> Bot:

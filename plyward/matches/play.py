@@ -97,6 +97,8 @@ class _Seat:
         allowed = max(self.schedule.timeout or 0, HANG_SECONDS)
         allowed = math.inf if self.bot.watches_its_start else allowed
         self._run(allowed, self.bot.new_game, self.schedule.game, preparing=True)
+        if clock := self.schedule.clock:
+            self._run(allowed, self.bot.expect_time, clock.allot(self.left), preparing=True)
 
     def move(self, states: list[Any], opponent: "_Seat") -> Any:
         game, clock, timeout = self.schedule.game, self.schedule.clock, self.schedule.timeout

@@ -1,5 +1,6 @@
 """The chess behind UCI: `search.minimax` with a kept table, an opening book, and `info` lines."""
 
+import functools
 import gc
 import os
 import time
@@ -10,6 +11,7 @@ import chess
 import chess.polyglot
 
 import search
+from games.bots import wiped
 from games.chess.game import Chess
 from games.chess.notation import from_move, to_move
 from games.chess.position import Position
@@ -24,6 +26,7 @@ from search.alphabeta.scores import MAX_PLY
 _UNSETTLED_STRETCH = 1.7
 """How much longer to think while the best move is changing."""
 _PULSE_SECONDS = 1.0
+_GLANCE = Limit(depth=1, nodes=2000)
 
 
 class Engine:
@@ -35,7 +38,7 @@ class Engine:
         self.settings, self.say, self.remark = settings, say, remark
         self.game, self.current = Chess(), CurrentGame()
         self.evaluator = self.game.default_evaluator()
-        self.table = _wiped(TranspositionTable(settings["Hash"]))
+        self.table = wiped(TranspositionTable(settings["Hash"]))
         self.book: chess.polyglot.MemoryMappedReader | None = None
         self.threads = 0
         """How many the search is compiled for."""
@@ -44,13 +47,13 @@ class Engine:
     def set_option(self, name: str, value: Any) -> None:
         """A value that is refused leaves the last one in force."""
         if name == "Hash":
-            self.table = _wiped(TranspositionTable(value))
+            self.table = wiped(TranspositionTable(value))
         elif name == "Clear Hash":
-            _wiped(self.table)
+            wiped(self.table)
         elif name == "WeightsFile":
             self.game, self.evaluator = _load_weights(value)
             self.threads = 0
-            _wiped(self.table)
+            wiped(self.table)
         elif name == "BookFile":
             self.book = chess.polyglot.open_reader(os.path.expanduser(value)) if value else None
         self.settings[name] = value
@@ -69,7 +72,7 @@ class Engine:
 
     def new_game(self) -> None:
         """Forget the last game."""
-        _wiped(self.table)
+        wiped(self.table)
         self.current.set("startpos")
 
     def set_position(self, text: str) -> None:
@@ -107,10 +110,10 @@ class _Thought:
 
     def best_line(self, allowed: list[chess.Move]) -> list[str]:
         engine, limit = self.engine, self._limit()
-        result = search.minimax(
+        run = functools.partial(
+            search.minimax,
             engine.game,
             self.state,
-            limit,
             evaluator=engine.evaluator,
             lines=engine.settings["MultiPV"],
             history=engine.current.repeats(),
@@ -118,10 +121,10 @@ class _Thought:
             threads=engine.threads,
             megabytes=engine.settings["Hash"],
             table=engine.table if limit else None,  # a proof must not rest on selective scores
-            progress=self._pulse,
-            on_depth=self._on_depth,
-            cancel=self.go.cancel,
         )
+        result = run(limit, progress=self._pulse, on_depth=self._on_depth, cancel=self.go.cancel)
+        if result.depth == 0:  # stopped at once, where a glance is far better than no search
+            result = run(_GLANCE)
         if self.last is None or (self.last.nodes, self.last.lines) != (result.nodes, result.lines):
             self._report(result)
         return self._notation(result.line)
@@ -134,7 +137,7 @@ class _Thought:
         if go.numbers.keys() == {"mate"}:
             return None
         if go.faults and not (go.numbers or go.infinite):
-            return Limit(depth=1)
+            return _GLANCE
         depth, nodes = go.numbers.get("depth", MAX_PLY), go.numbers.get("nodes")
         return Limit(
             seconds=seconds, depth=max(depth, 1), nodes=None if nodes is None else max(nodes, 1)
@@ -177,12 +180,6 @@ class _Thought:
         """A move's squares depend only on whose turn it is, so the line need not be played."""
         turns = self.state, self.state._replace(ply=self.state.ply + 1)
         return [to_move(turns[ply & 1], action).uci() for ply, action in enumerate(actions)]
-
-
-def _wiped(table: TranspositionTable) -> TranspositionTable:
-    """Emptied by writing to it, so that its page faults come now and not on the clock."""
-    table.claim(None).words.fill(0)
-    return table
 
 
 def _load_weights(path: str) -> tuple[Chess, LinearEvaluator]:
