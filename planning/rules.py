@@ -68,13 +68,14 @@ class Rules(Struct):
         """A store of one row that holds a caller's state, which is refused if malformed."""
         return self.check_states([state])
 
-    def check_states(self, states: Sequence[Any]) -> Store:
-        """The same for several."""
+    def check_states(self, states: Sequence[Any], validate: bool = True) -> Store:
+        """The same for several. Without `validate`, only their layout is checked."""
         store = self.new_store(self.state, len(states))
         try:
             for row, state in enumerate(states):
                 store[row] = state
-                self._source.validate(state)
+                if validate:
+                    self._source.validate(state)
         except ValueError as error:
             raise ValueError(f"not a state of {type(self._source).__name__}: {error}") from None
         return store

@@ -123,7 +123,14 @@ class _Words:
             return builder.bitcast(builder.fadd(real, real.type(0.0)), _WORD)  # no -0.0
         if not isinstance(kind, (types.Float, types.Integer, types.Boolean)):
             raise _mismatch(layout, kind)
-        word = context.cast(builder, value, kind, types.int64)
+        if isinstance(kind, types.Float):  # a plain cast of NaN or a huge value is undefined
+            convert = ir.FunctionType(_WORD, [value.type])
+            name = f"llvm.fptosi.sat.i64.f{kind.bitwidth}"
+            word = builder.call(
+                cgutils.get_or_insert_function(builder.module, convert, name), [value]
+            )
+        else:
+            word = context.cast(builder, value, kind, types.int64)
         varies = f"a value that is usually of type {layout.kind} did not fit that type"
         if isinstance(kind, types.Float):
             self._refuse_if(
@@ -236,12 +243,13 @@ def conform(store: Any, value: Any) -> Any:
 @compiles_as(_digest)
 def digest(store: Any, value: Any) -> int:
     """A 64-bit hash of a value that `store` could hold. It is the same in every process."""
+    value = identity(value)
     if type(value) is int and value.bit_length() < 64:
         return _mixed(value)
     stream = io.BytesIO()
     pickler = pickle.Pickler(stream)
     pickler.fast = True  # no back-references, which would tell shared parts from equal ones
-    pickler.dump(identity(value))
+    pickler.dump(value)
     return int.from_bytes(hashlib.blake2b(stream.getvalue(), digest_size=8).digest(), signed=True)
 
 

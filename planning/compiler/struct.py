@@ -55,7 +55,9 @@ class View:
         fields, constants = {}, {}
         self._sources: list[tuple[Any, Snapshot]] = [(type(model), snapshot)]
         for name, value in attributes.items():
-            if isinstance(value, (FunctionType, dict)) or name in _final_names(type(model)):
+            if isinstance(value, (FunctionType, dict, type(None))) or name in _final_names(
+                type(model)
+            ):
                 constants[name] = _constant(value)
                 if isinstance(value, FunctionType):
                     self._sources.append((value, constants[name]))

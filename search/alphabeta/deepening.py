@@ -35,6 +35,8 @@ def deepen(rules: Rules, worker: Worker, state: Any, limit: int) -> None:
         worker.depth = depth
         if worker.gambles and worker.selective and not settled:
             settled = _confirm(rules, worker, state, depth)
+        if worker.reporting:
+            worker.budget.poll()  # which brings its count up to date
         if (worker.reporting and worker.report()) or settled or worker.aborted:
             return
 

@@ -104,7 +104,7 @@ class Run:
         if provides(game, "reversible_plies"):
             history = history[max(len(history) - game.reversible_plies(self.request.state), 0) :]
         keys = np.zeros(len(history), np.int64)
-        _keys(self.rules, self.rules.check_states(history), keys)
+        _keys(self.rules, self.rules.check_states(history, validate=False), keys)
         return [
             key
             for key, count in Counter(keys.tolist()).items()

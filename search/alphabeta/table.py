@@ -35,13 +35,14 @@ class TranspositionTable:
     def __init__(self, megabytes: float = 64) -> None:
         self._table = Table.with_pairs(pairs_in(megabytes))
         self._owner: object = None
+        self.clear()  # touching the memory now keeps that cost off a search's clock
 
     def __repr__(self) -> str:
         return f"TranspositionTable(megabytes={self._table.words.nbytes / 2**20:g})"
 
     def clear(self) -> None:
         """Forget everything."""
-        self._table = Table.with_pairs(self._table.pairs())
+        self._table.words.fill(0)
 
     def claim(self, owner: object) -> "Table":
         """The table, for a search whose scores `owner` determines."""

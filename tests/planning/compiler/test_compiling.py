@@ -269,12 +269,15 @@ def test_fields_of_many_kinds_compile():
         by_name: dict = field(default_factory=lambda: {1: 8.0})
         prices: Prices = field(default_factory=Prices)
         unused: object = random
+        cap: float | None = None
 
         @functools.cached_property
         def total(self):
             return random.Random(0).choice([16.0])
 
         def pay(self, n):
+            if self.cap is not None:
+                return self.cap
             return (
                 self.curve(n)
                 + self.costs[n]
@@ -284,6 +287,7 @@ def test_fields_of_many_kinds_compile():
             )
 
     assert reward_at(Shop(), 1) == (31.5, True)
+    assert reward_at(Shop(cap=3.0), 1) == (3, True)
     assert reward_at(Shop(curve=lambda n: -n), 1) == (29.5, True)
 
 
