@@ -20,6 +20,10 @@ def solve_discounted(table: Table, job: Job, tol: float, initial: Floats | None 
     size = run.size + abs(shift) if engine.base is None else float(np.abs(values).max())
     bound = max(high - shift, shift - low) + engine.slack() / rest
     bound += EPSILON * (size + 4 * max(abs(low), abs(high)) + 4 * bound)
+    if bound > tol:  # cut short, the rewards' own range may say more than the residual
+        most = float(np.abs(table.reward).max(initial=0)) / rest * (1 + 4 * EPSILON)
+        values = values.clip(-most, most)
+        bound = min(bound, (most + float(np.abs(values).max())) * (1 + 2 * EPSILON))
     if shift or initial is not None or job.method == "lp":
         values[engine.policy == NO_ROW] = 0.0
     return Answer(values, engine.policy, bound)

@@ -5,6 +5,8 @@ Every criterion asks this for a residual of small span, and turns that into its 
 
 import contextlib
 import math
+import zlib
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +26,9 @@ _SET_UP = 400_000
 _REORDERING = 12
 """The cost of copying a table in solving order, in backups."""
 _MANY_ACTIONS = 12
+_NAIVE_STEPS = 12
+"""For so long both players switch at once, and `auto` solves only roughly."""
+_REPEATS = 8
 _MOST_REBASES = 4
 _QUICK_BACKUP = 30_000_000
 _FIRST_HORIZON, _LAST_HORIZON = 1e4, 1e12
@@ -163,16 +168,21 @@ class Engine:
         """Howard's method. It gives up as `SLOW` once it has cost `allowance` entries read."""
         run, table, job = self.run, self.table, self.job
         evaluator = self._evaluator = self._evaluator or Evaluator(table, job, 0, table.states)
-        run.current, policy, least, idle, steps = False, None, math.inf, 0, 0
+        run.current, policy, least, steps = False, None, math.inf, 0
+        tried: Counter[int] = Counter()  # the policies evaluated since the residual last fell
         while (outcome := self._iterate("pi", target, 1)) == SPENT:
             span, steps = run.high - run.low, steps + 1
-            least, idle = (span, 0) if span < 0.9 * least else (least, idle + 1)
-            if idle > 8 and not run.switches:
-                return STALLED
-            policy = (
-                run.chosen.policy.copy() if policy is None or steps < 12 else self._one_side(policy)
-            )
-            exact = job.method != "auto" or (steps >= 12 and idle > 3) or not run.switches
+            if span < 0.9 * least:
+                least = span
+                tried.clear()
+            naive = steps < _NAIVE_STEPS
+            policy = self.policy.copy() if policy is None or naive else self._one_side(policy)
+            tried[key := zlib.crc32(policy.data)] += 1
+            if tried[key] > _REPEATS or len(tried) > 200 + 2 * table.states:
+                # The linear solves are getting nowhere. Sweeps are slower, but sure.
+                sure = table.discount <= 1 - 1e-5 and span > 1e3 * self.slack()
+                return self._iterate("mpi", target, UNLIMITED) if sure else STALLED
+            exact = job.method != "auto" or not run.switches or (not naive and tried.total() > 3)
             accuracy = max(1e-9, 0.01 * target / span) if exact else 0.01
             run.current = False
             evaluator.correct(policy, run.values, accuracy, LEAK if table.discount == 1 else 1e-16)

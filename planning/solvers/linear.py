@@ -16,6 +16,7 @@ LEAK = 1e-12
 _BAND_PER_ENTRY = 150
 """Elimination is used at once if it takes no more multiplications than this for each entry."""
 _BAND_MEMORY = 1 << 27
+_WILD = 1e299
 _QUICK_COST = 1e9
 _DIRECT_COST = 2e12
 _KRYLOV_STEPS = 150
@@ -48,7 +49,8 @@ class Evaluator:
         self.cost = 0.0
         while not self._attempt(policy, values, accuracy, leak):
             pass
-        values[self.states] += self.system.change
+        if np.abs(self.system.change).max() < _WILD:  # a singular system corrects nothing
+            values[self.states] += self.system.change
 
     def _attempt(self, policy: Ints, values: Floats, accuracy: float, leak: float) -> bool:
         """Solve the equations, or else move on to the next plan."""
@@ -133,6 +135,6 @@ class Evaluator:
 
         call = partial(spsolve, self._matrix().tocsc(), self.system.residual)
         quick = self.system.band_cost < _QUICK_COST and self.system.entries < 300_000
-        self.system.change[:] = np.nan_to_num(call() if quick else self.job.wait_for(call))
+        self.system.change[:] = call() if quick else self.job.wait_for(call)
         self.job.count("sparse-lu")
         self.cost += 1000.0 * self.system.entries

@@ -113,12 +113,12 @@ def _solving_order(table: Table, values: Floats, job: Job) -> tuple[Ints, Indice
         # Start from the better half of a component's exits, or else from its best state.
         exits = np.flatnonzero(leaving_rows(graph, component))
         group, worth = component[exits], values[exits]
-        middle = best_by_group(worth, group, len(sizes)) / 2
-        middle[group] -= (best_by_group(-worth, group, len(sizes)) / 2)[group]
+        best = best_by_group(worth, group, len(sizes))
+        middle = (best[group] - best_by_group(-worth, group, len(sizes))[group]) / 2
         peak = np.empty(len(sizes), np.int32)
         tops = np.flatnonzero(values == best_by_group(values, component, len(sizes))[component])
         peak[component[tops]] = tops
-        seeds = np.append(exits[worth >= middle[group]], peak[middle == -np.inf])
+        seeds = np.append(exits[worth >= middle], peak[best == -np.inf])
         order = sources.walk(seeds, every, component)
     return order[np.argsort(component[order], kind="stable")], offsets(sizes)
 

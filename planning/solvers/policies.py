@@ -113,7 +113,7 @@ def _from_array(mdp: MDP, policy: Floats, owner: NDArray[np.int32]) -> Floats:
         if wrong.any():
             state = int(np.argmax(wrong))
             raise _illegal(mdp, state, f"action number {policy[state]:g}")
-        return weights
+        return np.asarray(weights)
     if policy.shape != (mdp.n_states, mdp.n_actions):
         raise ValueError(
             f"a policy must be {mdp.n_states} action numbers, or probabilities of shape "

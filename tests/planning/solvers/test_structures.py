@@ -84,6 +84,22 @@ def test_the_average_criterion_meets_its_optimality_equation(name):
     assert shares @ mdp.reward[rows] == pytest.approx(found.gain, abs=1e-6)
 
 
+@pytest.mark.parametrize("method", ["auto", "pi"])
+def test_games_along_a_line_do_not_send_policy_iteration_in_circles(method):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        after = (np.arange(1500)[:, None, None] + rng.integers(-2, 3, (1500, 2, 2))).clip(0, 1499)
+        line, player = (
+            table(after, rng.dirichlet([5, 5], (1500, 2)), 0.999),
+            rng.integers(2, size=1500),
+        )
+        found = solve(MDP(line.matrix(), line.reward - 0.5, 0.999, player=player), method)
+        sign = (1 - 2 * player)[:, None]
+        ahead = sign * (line.matrix() @ (found.values * sign[:, 0])).reshape(-1, 2)
+        best = (line.reward.reshape(-1, 2) - 0.5 + 0.999 * ahead).max(axis=1)
+        assert np.abs(best - found.values).max() < 2e-9
+
+
 def test_threads_change_no_digit():
     mdp = scattered(30_000, 4, 0.99)
     alone, shared = solve(mdp, threads=1), solve(mdp, threads=3)
