@@ -14,6 +14,10 @@ __all__ = ["Chess", "EpdRecord", "PgnGame", "UciBot", "labelled_positions", "rea
 _MODULES = {"Chess": "game", "UciBot": "engines", "labelled_positions": "labels"}
 
 
+SUFFIXES = (".pgn", ".epd", ".fen")
+"""How the names of chess files end."""
+
+
 def is_chess(game: object) -> bool:
     """Whether a model is `Chess`, found without importing python-chess."""
     return any(kind.__module__ == f"{__name__}.game" for kind in type(game).__mro__)

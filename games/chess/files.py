@@ -174,7 +174,7 @@ def _games_in(path: StrPath) -> Iterator[tuple[int, str, str]]:
 
 
 def _main_line(moves: str) -> list[str]:
-    """The words outside variations. An unmatched bracket gives a word that is no move."""
+    """The words outside variations. One that is never closed gives a word that is no move."""
     words, depth = [], 0
     for word in re.findall(r"[()]|\d+\.+|[^\s()]+", moves):
         depth += (word == "(") - (word == ")" and depth > 0)

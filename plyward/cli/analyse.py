@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from search import MinimaxResult, SearchResult
 
 _MOVES_SHOWN = 10
-_CHESS_FILES = (".pgn", ".epd", ".fen")
 
 
 def analyse(
@@ -39,7 +38,7 @@ def analyse(
     """Find the best move in a position."""
     import games
     from games.bots import MinimaxBot, SearchBot, Turn, chosen_action, legal_actions
-    from games.chess import is_chess
+    from games.chess import SUFFIXES, is_chess
     from planning.randomness import make_rng
     from plyward.models import check_open, load_game
     from search import SearchResult
@@ -51,7 +50,7 @@ def analyse(
         raise ValueError("--game chooses among the games of a PGN file")
     player = games.bot(bot or _default_bot(model))
     turn = Turn(make_rng(seed), progress=True)
-    if is_chess(model) and (os.path.isfile(text) or text.lower().endswith(_CHESS_FILES)):
+    if is_chess(model) and (os.path.isfile(text) or text.lower().endswith(SUFFIXES)):
         from plyward.cli.analyse_chess import analyse_file
 
         analyse_file(cast("Chess", model), text, number, player, turn, as_json)

@@ -10,7 +10,7 @@ import numpy as np
 
 import search
 from games.bots import random_action
-from games.chess import is_chess
+from games.chess import SUFFIXES, is_chess
 from planning import FormatError, Limit, Model
 from planning.compiler import provides
 from planning.files import StrPath
@@ -81,7 +81,7 @@ def lead_of(game: Model, state: Any, reward: Any) -> float:
 def read_positions(game: Model, source: StrPath | Iterable[Any], most: int) -> tuple[Position, ...]:
     """The first `most` positions of a file with one to a line, or of a list of texts or states."""
     items: Iterable[tuple[str, Any]]
-    if isinstance(source, (str, os.PathLike)) and is_chess(game):
+    if isinstance(source, (str, os.PathLike)) and _is_chess_file(game, source):
         from games.chess.files import read_openings
 
         items = read_openings(source)
@@ -102,6 +102,10 @@ def read_positions(game: Model, source: StrPath | Iterable[Any], most: int) -> t
     if not positions:
         raise FormatError(f"there are no positions in {source}")
     return tuple(positions)
+
+
+def _is_chess_file(game: Model, path: StrPath) -> bool:
+    return is_chess(game) and Path(path).suffix.lower() in SUFFIXES
 
 
 def _lines(path: Path) -> Iterable[tuple[str, str]]:

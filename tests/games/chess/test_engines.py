@@ -10,6 +10,7 @@ from support_uci import Scripted, installed
 import games
 import plyward
 from games import Turn
+from plyward.matches.openings import read_positions
 
 CHESS = games.load("chess")
 SHUFFLE = {"g1": "g1f3", "f3": "f3g1", "g8": "g8f6", "f6": "f6g8"}
@@ -126,6 +127,13 @@ def test_a_wrong_spec_is_an_error_and_not_a_forfeit(tmp_path):
         games.bot("uci:true").new_game(CHESS)
     with pytest.raises(ValueError, match="plays chess, not TicTacToe"):
         games.bot(engine.spec).new_game(games.load("tic_tac_toe"))
+
+
+def test_openings_may_be_lines_of_moves_or_fens(tmp_path):
+    lines = ["1. e4 c5", "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1"]
+    (tmp_path / "book.txt").write_text("\n".join(lines))
+    found = read_positions(CHESS, tmp_path / "book.txt", 9)
+    assert [position.state for position in found] == [CHESS.parse(line) for line in lines]
 
 
 def test_a_match_counts_repetitions_from_the_opening_and_writes_it_to_pgn(tmp_path):
