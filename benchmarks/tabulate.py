@@ -106,26 +106,36 @@ class Queues(planning.Model):
 
 
 @dataclass(frozen=True)
-class Plain(planning.Model):
-    """An endless plain with one goal, on which a step fails one time in five."""
+class Tiles(planning.Model):
+    """The fifteen puzzle, with 10^13 states, in which a tile sticks one time in five."""
 
-    goal: int = 50
+    tiles: tuple = (1, 0, *range(2, 16))
 
     def start(self):
-        return 0, 0
+        return np.array(self.tiles, np.int8)
 
-    def terminal(self, cell):
-        return cell == (self.goal, self.goal)
+    def terminal(self, board):
+        return (board == np.arange(16)).all()
 
-    def actions(self, cell):
-        yield from ((1, 0), (0, 1), (-1, 0), (0, -1))
+    def actions(self, board):
+        gap = board.argmin()
+        for cell in range(16):
+            if abs(cell // 4 - gap // 4) + abs(cell % 4 - gap % 4) == 1:
+                yield cell
 
-    def outcomes(self, cell, move):
-        yield 0.8, (cell[0] + move[0], cell[1] + move[1]), -1.0
-        yield 0.2, cell, -1.0
+    def outcomes(self, board, cell):
+        after = board.copy()
+        after[board.argmin()], after[cell] = board[cell], 0
+        yield 0.8, after, -1.0
+        yield 0.2, board, -1.0
 
-    def distance(self, cell):
-        return -abs(cell[0] - self.goal) - abs(cell[1] - self.goal)
+
+def manhattan(board):
+    moves = 0
+    for cell, tile in enumerate(board):
+        if tile:
+            moves += abs(cell // 4 - tile // 4) + abs(cell % 4 - tile % 4)
+    return -moves / 0.8
 
 
 def walk_rows(models):
@@ -250,13 +260,16 @@ def beside():
         rows.append((name, run.steps / run.seconds / 1e6))
     print_table(["Policy", "Million steps/s"], rows)
 
-    plain = Plain()
-    planning.lrtdp(Plain(3), heuristic=0)
-    rows = []
-    for name, heuristic in ("0", 0), ("Distance", plain.distance):
-        plan = planning.lrtdp(plain, heuristic=heuristic)
-        rows.append((name, f"{plan.states:,}", plan.seconds, plan.error_bound))
-    print_table(["LRTDP's heuristic", "States met", "Seconds", "Error bound"], rows)
+    planning.lrtdp(Tiles(), heuristic=manhattan)
+    board, rng, rows = Tiles().start(), np.random.default_rng(0), []
+    for shuffles in 50, 100, 150:
+        for _ in range(50):
+            cell = rng.choice(list(Tiles().actions(board)))
+            board = next(Tiles().outcomes(board, cell))[1]
+        puzzle = Tiles(tuple(board.tolist()))
+        plan = planning.lrtdp(puzzle, planning.Limit(seconds=10), heuristic=manhattan)
+        rows.append((shuffles, plan.value, plan.stop.value, f"{plan.states:,}", plan.seconds))
+    print_table(["Shuffles", "Value", "Stop", "States met", "Seconds"], rows)
 
 
 if __name__ == "__main__":

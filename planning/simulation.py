@@ -27,7 +27,7 @@ from planning.solvers.policies import Policy
 from planning.solvers.solution import Solution
 
 DEFAULT_EPISODES = 1000
-MAX_EPISODES = 1 << 27
+MAX_EPISODES = 50_000_000
 MAX_EPISODE_STEPS = {False: 50_000_000, True: 1_000_000}
 """An undiscounted episode that is longer is taken to be endless: compiled, and interpreted."""
 
@@ -100,10 +100,12 @@ def _on_beliefs(model: Model, policy: Any, limit: Limit | None, **options: Any) 
 
 def _policy_and_horizon(given: Any, horizon: int | None) -> tuple[Any, int | None]:
     """The policy that a result holds, and for how long to follow it."""
+    if hasattr(learner := getattr(given, "agent", given), "greedy"):
+        return learner.greedy, horizon
     if isinstance(given, Result) and not isinstance(given, Solution):
-        if not hasattr(holder := getattr(given, "agent", given), "policy"):
+        if not hasattr(given, "policy"):
             raise TypeError(f"a {type(given).__name__} holds no policy")
-        return holder.policy, horizon
+        return given.policy, horizon
     staged = given.policy if isinstance(given, Solution) else given
     if not (isinstance(staged, Policy) and staged.ndim == 2):
         return given, horizon

@@ -6,19 +6,19 @@ unexplored one paying its optimistic estimate, as in LAO* (Hansen and Zilberstei
 """
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from planning.budget import Budget
-from planning.compiler import kernel
-from planning.mdp import Labels
-from planning.mdp.rows import Floats, Ints
+from planning.compiler import Struct, kernel
+from planning.mdp import MDP
+from planning.mdp.rows import Floats, Ints, Rows
 from planning.rtdp.trials import NO_ROW, Trials
 from planning.solvers import solve
 from planning.tables.packed_labels import labels_of
-from planning.tables.transitions import TransitionList, table_of
 from planning.tables.walk import Walk
 
 
@@ -64,25 +64,32 @@ def solve_part(
     expanded = trials.row[states] != NO_ROW
     first = (trials.row if greedy else walk.first_row)[states]
     choices = expanded * (1 if greedy else walk.last_row[states] - first)
-    owner, rows = _spans(first, choices)
-    holder, entries = _spans(walk.first_entry[rows], np.diff(walk.first_entry)[rows])
-    # An unexplored state pays its estimate and ends; a hopeless one loses for ever.
-    edge = np.flatnonzero(~expanded)
-    pays = trials.value[states[edge]]
-    hopeless = pays == -np.inf
-    listed = TransitionList(
-        np.append(owner[holder], edge),
-        np.append((rows - first[owner])[holder], np.zeros_like(edge)),
-        np.append(place[walk.successor[entries]], np.where(hopeless, edge, count)),
-        np.append(walk.probability[entries], np.ones(len(edge))),
-        np.append(walk.reward[rows][holder], np.where(hopeless, -1.0, pays)),
+    rows, entries = walk.rows + count, walk.entries + count
+    part = Rows(
+        np.zeros(count + 2, np.int32),
+        np.empty(rows, np.int32),
+        np.zeros(rows + 1, np.int32),
+        np.empty(entries, np.int32),
+        np.empty(entries),
+        np.empty(rows),
+        np.empty(0),
     )
-    table = table_of(
-        listed,
-        Labels("state", count + 1, labels_of(walk.states.values, np.append(states, 0))),
-        Labels("action", max(int(choices.max()), 1)),
+    explored = _Explored(walk.first_entry, walk.successor, walk.probability, walk.reward, place)
+    _copy_part(explored, first, choices.astype(np.int32), trials.value[states], part, budget)
+    if budget.stop:
+        return Part(np.zeros(count), trials.row[states], np.inf)
+    rows = part.first_row[-1]
+    table = MDP.from_rows(
+        part.first_row,
+        part.row_action[:rows],
+        part.first_entry[: rows + 1],
+        part.successor[: part.first_entry[rows]],
+        part.probability[: part.first_entry[rows]],
+        reward=part.reward[:rows],
         discount=trials.discount,
-        start=count,  # where no dead end makes the solver refuse
+        start=count,  # the end, since the solver refuses a start that is a dead end
+        states=labels_of(walk.states.values, np.append(states, 0)),
+        copy=False,
     )
     with warnings.catch_warnings(action="ignore"):  # the bound tells all
         solution = solve(table, tol=tol, progress=lambda _: budget.poll())
@@ -90,7 +97,41 @@ def solve_part(
     return Part(solution.values[:count], chosen, solution.error_bound)
 
 
-def _spans(first: NDArray[Any], lengths: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Ranges laid end to end: for each element, which range it is in, and the element."""
-    which = np.repeat(np.arange(len(first)), lengths)
-    return which, np.arange(len(which)) + (first - (np.cumsum(lengths) - lengths))[which]
+@dataclass
+class _Explored(Struct):
+    """A walk's rows, apart from its model so that one compiled kernel serves all."""
+
+    first_entry: Ints
+    successor: Ints
+    probability: Floats
+    reward: Floats
+    place: Ints
+    """Each state's number in the part."""
+
+
+@kernel
+def _copy_part(
+    explored: _Explored, first: Ints, choices: Ints, value: Floats, part: Rows, budget: Budget
+) -> None:
+    """An unexplored state pays its value and goes to the end. A hopeless one loses for ever."""
+    row = entry = 0
+    for state in range(len(first)):
+        for choice in range(max(choices[state], 1)):
+            if choices[state]:
+                source = first[state] + choice
+                part.reward[row] = explored.reward[source]
+                for at in range(explored.first_entry[source], explored.first_entry[source + 1]):
+                    part.successor[entry] = explored.place[explored.successor[at]]
+                    part.probability[entry] = explored.probability[at]
+                    entry += 1
+            else:
+                hopeless = value[state] == -np.inf
+                part.reward[row] = -1.0 if hopeless else value[state]
+                part.successor[entry], part.probability[entry] = state if hopeless else len(first), 1
+                entry += 1
+            part.row_action[row] = choice
+            row += 1
+            part.first_entry[row] = entry
+        part.first_row[state + 1] = part.first_row[state + 2] = row
+        if budget.spend(1):
+            return

@@ -4,13 +4,14 @@ import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from planning.binding import bind, falls_back
 from planning.budget import Budget, ProgressOption
-from planning.compiler import provides
+from planning.compiler import NeedsInterpreter, provides
 from planning.errors import ConvergenceWarning, ModelError, warn
 from planning.limit import Limit, Stop
 from planning.mdp import MDP, Labels
@@ -28,8 +29,6 @@ from planning.tables.walk_limits import size_limit
 
 Heuristic = float | Callable[[Any], float]
 
-_BACKUPS_PER_STATE = 100
-"""How long trials go on before an exact solve, which also finds dead ends and free loops."""
 
 
 class PartialPolicy(Mapping[Any, Any]):
@@ -98,7 +97,7 @@ def lrtdp(
         raise ValueError(f"tol must be a positive number, not {tol!r}")
     rules = bind(model)
     walk = Walk(rules, size_limit(rules, max_states, None))
-    trials = Trials(walk, _optimism(model, heuristic), model.discount, make_rng(seed))
+    trials = Trials(rules, walk, _optimism(model, heuristic), make_rng(seed))
     run = _Run(rules, walk, trials, float(tol))
     with Budget("lrtdp", limit, "backups", ("episodes",), progress, run.details) as budget:
         stop = run.solve(budget)
@@ -142,11 +141,15 @@ class _Run:
 
         def work() -> int:
             trials.fit()
-            return run_trials(self.rules, walk, trials, budget)
+            try:
+                return run_trials(self.rules, walk, trials, budget)
+            except NeedsInterpreter:
+                if not trials.stop_compiling():
+                    raise
+            return work()
 
         while True:
-            quota = _BACKUPS_PER_STATE * max(walk.states.count, 1000)
-            trials.root, trials.max_backups = 0, trials.backups + quota
+            trials.root, trials.backups_before = 0, trials.backups
             if not walk.run(self.rules, budget, work):
                 return budget.stop or Stop.MEMORY
             self.evaluate(inner_tol, budget)
@@ -184,9 +187,9 @@ class _Run:
         if len(unexplored) or budget.stop:
             return unexplored
         part = solve_part(self.walk, trials, states, True, tol, budget)
-        excess = part.values - part.bound - trials.estimate[states] - 1e-9 * np.abs(part.values)
-        if (excess > self.tol).any():
-            at = int(np.argmax(excess > self.tol))
+        earned = part.values - part.bound - self.tol - 1e-9 * np.abs(part.values)
+        if (beaten := earned > trials.estimate[states]).any():
+            at = int(beaten.argmax())
             state = self.walk.states.values[states[at]]
             raise ModelError(
                 f"state {self.rules.source.format(state)}: the heuristic gives "
@@ -232,8 +235,8 @@ def _optimism(model: Model, heuristic: Heuristic | None) -> Heuristic:
     if heuristic is None and provides(model, "heuristic"):
         heuristic = model.heuristic  # type: ignore[attr-defined]
     if callable(heuristic):
-        estimate = heuristic
-        return (lambda s: estimate(model.state_labels[s])) if isinstance(model, MDP) else estimate
+        labelled = isinstance(model, MDP) and model.state_labels.given is not None
+        return partial(_by_label, model, heuristic) if labelled else heuristic
     if heuristic is not None:
         if not (isinstance(heuristic, numbers.Real) and math.isfinite(heuristic)):
             raise ValueError(f"heuristic must be a finite number or a function, not {heuristic!r}")
@@ -245,6 +248,10 @@ def _optimism(model: Model, heuristic: Heuristic | None) -> Heuristic:
             "reward is positive, or else a number or a function that no state's value exceeds"
         )
     return bound
+
+
+def _by_label(table: Any, heuristic: Callable[[Any], float], state: int) -> float:
+    return heuristic(table.state_labels[state])
 
 
 def _value_bound(table: MDP) -> float:

@@ -7,12 +7,13 @@ is labelled solved once no state that its greedy policy can reach has a residual
 import math
 import numbers
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, Final
 
 import numpy as np
 
 from planning.budget import Budget
-from planning.compiler import Struct, in_python, kernel
+from planning.compiler import NeedsInterpreter, Struct, in_python, kernel, options
 from planning.errors import ModelError
 from planning.randomness import uniform
 from planning.rules import Rules, values_in
@@ -20,22 +21,29 @@ from planning.tables.walk import FINISHED, STOPPED, Walk, add_starts, expand
 
 NO_ROW = -1
 
+_BACKUPS_PER_STATE = 100
+"""How long trials go on before an exact solve, which also finds dead ends and free loops."""
 _BY_STATE = ("value", "estimate", "row", "ended", "solved", "visit", "trail", "queue")
 
 
 class Trials(Struct):
     """What is known of each state in a `Walk`."""
 
-    informed: Final[bool]
-    python_only = ("fit",)
+    takes_model: Final[bool]
+    asks_python: Final[bool]
+    python_only = ("fit", "stop_compiling")
 
     def __init__(
-        self, walk: Walk, heuristic: float | Callable[[Any], float], discount: float, rng: Any
+        self, rules: Rules, walk: Walk, heuristic: float | Callable[[Any], float], rng: Any
     ) -> None:
         self._walk, self._heuristic = walk, heuristic
-        self.informed = callable(heuristic)
+        own = getattr(heuristic, "__self__", None) is rules.source
+        function = getattr(heuristic, "__func__", None) if own else heuristic
+        compiles = isinstance(function, FunctionType) and not rules.interpreted
+        self.function: Any = function if compiles else None
+        self.takes_model, self.asks_python = own, callable(heuristic) and not compiles
         self.optimism = 0.0 if callable(heuristic) else float(heuristic)
-        self.discount, self.rng = float(discount), rng
+        self.discount, self.rng = float(rules.source.discount), rng
         self.value = np.zeros(0)
         """An upper bound, if the heuristic is one."""
         self.estimate = np.zeros(0)
@@ -48,9 +56,9 @@ class Trials(Struct):
         self.trail = np.zeros(0, np.int32)
         self.queue = np.zeros(0, np.int32)
         self.roots = np.zeros(0, np.int32)
-        """The states to solve."""
+        """Where trials begin: once from each state that is not a start, and then until solved."""
         self.root = self.known = self.met = self.checks = self.trials = self.backups = 0
-        self.max_trials = self.max_backups = 0
+        self.max_trials = self.backups_before = 0
         self.epsilon = 0.0
         self.status = FINISHED
 
@@ -59,6 +67,13 @@ class Trials(Struct):
         if missing := self._walk.states.capacity() - len(self.value):
             for name in _BY_STATE:
                 setattr(self, name, np.pad(getattr(self, name), (0, missing)))
+
+    def stop_compiling(self) -> bool:
+        """Call the heuristic in Python from now on. False if it was not being compiled."""
+        if self.function is None:
+            return False
+        vars(self).update(function=None, asks_python=True)
+        return True
 
     @in_python
     def ask_heuristic(self) -> bool:
@@ -82,10 +97,14 @@ def run_trials(rules: Rules, walk: Walk, trials: Trials, budget: Budget) -> int:
     while trials.root < len(trials.roots) and trials.status == FINISHED:
         if trials.solved[trials.roots[trials.root]]:
             trials.root += 1
-        elif trials.backups >= trials.max_backups or trials.trials >= trials.max_trials:
+        elif trials.trials >= trials.max_trials or (
+            trials.backups - trials.backups_before > _BACKUPS_PER_STATE * max(trials.known, 1000)
+        ):
             break
         else:
-            _trial(rules, walk, trials, int(trials.roots[trials.root]), budget)
+            _trial(rules, walk, trials, int(trials.roots[trials.root]) + 0, budget)
+            if trials.status == FINISHED and trials.roots[trials.root] >= len(walk.starts):
+                trials.root += 1
     return trials.status
 
 
@@ -109,7 +128,7 @@ def _trial(rules: Rules, walk: Walk, trials: Trials, state: int, budget: Budget)
         length -= 1
     for at in range(length - 2, -1, -1):
         if not trials.solved[trials.trail[at]]:
-            trials.value[trials.trail[at]] = _backup(walk, trials, int(trials.trail[at]))
+            trials.value[trials.trail[at]] = _backup(walk, trials, int(trials.trail[at]) + 0)
     if trials.status == FINISHED:
         trials.trials += 1
 
@@ -122,7 +141,7 @@ def _check_solved(rules: Rules, walk: Walk, trials: Trials, root: int, budget: B
     trials.queue[0], trials.visit[root] = root, trials.checks
     head, tail, settled = 0, 1, True
     while head < tail:
-        state = int(trials.queue[head])
+        state = int(trials.queue[head]) + 0
         head += 1
         if not _ready(rules, walk, trials, state, budget):
             return False
@@ -137,7 +156,7 @@ def _check_solved(rules: Rules, walk: Walk, trials: Trials, root: int, budget: B
                 trials.queue[tail], trials.visit[after] = after, trials.checks
                 tail += 1
     for at in range(tail - 1, -1, -1):
-        state = int(trials.queue[at])
+        state = int(trials.queue[at]) + 0
         if settled:
             trials.solved[state] = True
         else:
@@ -150,27 +169,44 @@ def _ready(rules: Rules, walk: Walk, trials: Trials, state: int, budget: Budget)
     if budget.spend(1):
         trials.status = STOPPED
     elif trials.row[state] == NO_ROW:
-        trials.status = expand(rules, walk, state, budget)
-        _welcome(rules, walk, trials)
-        if trials.status == FINISHED:
-            trials.row[state] = walk.first_row[state]
-            for row in range(walk.first_row[state], walk.last_row[state]):
-                _normalise(walk, row)
+        _explore(rules, walk, trials, state, budget)
     return trials.status == FINISHED
 
 
+@options(inline=False)
+def _explore(rules: Rules, walk: Walk, trials: Trials, state: int, budget: Budget) -> None:
+    trials.status = expand(rules, walk, state, budget)
+    _welcome(rules, walk, trials)
+    if trials.status == FINISHED:
+        trials.row[state] = walk.first_row[state]
+        for row in range(walk.first_row[state], walk.last_row[state]):
+            _normalise(walk, row)
+
+
+@options(inline=False)
 def _welcome(rules: Rules, walk: Walk, trials: Trials) -> None:
     """Give the new states their first values."""
     for state in range(trials.known, walk.states.count):
-        trials.ended[state] = rules.terminal(walk.states.values[state])
-        trials.estimate[state] = 0.0 if trials.ended[state] else trials.optimism
-    if trials.informed and trials.known < walk.states.count:
+        new = walk.states.values[state]
+        trials.ended[state] = rules.terminal(new)
+        trials.estimate[state] = 0.0 if trials.ended[state] else _estimate(rules, trials, new)
+        if not trials.estimate[state] < math.inf:
+            raise NeedsInterpreter("the heuristic is not finite")  # Python will say where
+    if trials.asks_python and trials.known < walk.states.count:
         trials.met = walk.states.count
         trials.ask_heuristic()
     for state in range(trials.known, walk.states.count):
         trials.value[state], trials.row[state] = trials.estimate[state], NO_ROW
         trials.solved[state] = trials.ended[state] or trials.value[state] == -math.inf
     trials.known = walk.states.count
+
+
+def _estimate(rules: Rules, trials: Trials, state: Any) -> Any:
+    if trials.function is None:
+        return trials.optimism
+    if trials.takes_model:
+        return trials.function(rules.model, state) + 0.0
+    return trials.function(state) + 0.0
 
 
 def _normalise(walk: Walk, row: int) -> None:
@@ -185,6 +221,7 @@ def _normalise(walk: Walk, row: int) -> None:
             walk.reward[row] = reward
 
 
+@options(inline=False)
 def _backup(walk: Walk, trials: Trials, state: int) -> float:
     """The best one-step value, with self-loops divided out. Its row becomes the greedy one."""
     best = -math.inf

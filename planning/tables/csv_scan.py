@@ -1,6 +1,7 @@
 """Reads the body of a large CSV file in one compiled pass, if it is clean.
 
-It gives up on anything that needs judgement or a message, and leaves that to `csv_table`.
+It gives up on anything that needs judgement or a message, and leaves that to `csv_table`. A number
+is rounded correctly from its first 18 significant digits.
 """
 
 import functools
@@ -183,7 +184,7 @@ def _read_number(scan: _Scan, place: int, at: int) -> int:
         scan.surely_decimal |= fraction != 3 or whole > 3 or _byte(scan, start) == _ZERO
     if _byte(scan, at) == _LOWER_E or _byte(scan, at) == _UPPER_E:
         sign = _byte(scan, at + 1)
-        exponent, kept, at = _read_digits(scan, 0, at + 1 + (sign == _MINUS or sign == _PLUS))
+        exponent, kept, at = _read_digits(scan, 0, at + 1 + (sign in (_MINUS, _PLUS)))
         power += _MAX_POWER * 9 if not 0 < kept < 5 else -exponent if sign == _MINUS else exponent
     if whole + fraction == 0 or abs(power) > _MAX_POWER:
         return _UNCLEAN
@@ -227,4 +228,4 @@ def _is_digit(byte: int) -> bool:
 
 
 def _ends_line(byte: int) -> bool:
-    return byte == _LF or byte == _CR
+    return byte in (_LF, _CR)

@@ -125,6 +125,8 @@ def _check_steps(env: Any) -> None:
         return
     for _ in range(_CHECKED_STEPS):
         legal = [action for action, outcomes in _items(env.P[state]) if outcomes]
+        if not legal:  # P ends the episode here
+            return
         action = legal[rng.integers(len(legal))]
         after, reward, done, truncated, _ = trial.step(action)
         if not any(

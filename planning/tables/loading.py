@@ -22,7 +22,7 @@ KINDS = {
 }
 """For each kind of archive, the function that takes its path."""
 
-EXTENSIONS = (".csv", ".tsv", ".npz", ".pomdp", ".mdp")
+EXTENSIONS = (".csv", ".tsv", ".npz", ".pomdp", ".mdp", ".alpha", ".policy")
 
 
 def load(path: StrPath, discount: float | None = None) -> Any:
@@ -30,6 +30,7 @@ def load(path: StrPath, discount: float | None = None) -> Any:
 
     - `.csv` or `.tsv`: transitions, or a log of them if there is no probability column.
     - `.pomdp` or `.mdp`: Cassandra's format.
+    - `.alpha` or `.policy`: a POMDP's alpha vectors.
     - `.npz`: whatever a `save` method wrote.
     """
     extension = Path(path).suffix.lower()
@@ -38,8 +39,8 @@ def load(path: StrPath, discount: float | None = None) -> Any:
     if extension in (".pomdp", ".mdp"):
         read = pkgutil.resolve_name("planning.pomdp.cassandra:read_cassandra")
         return read(path, discount=discount)
-    if extension == ".npz":
-        return _load_saved(path, discount)
+    if extension in (".npz", ".alpha", ".policy"):
+        return _load_saved(path, extension, discount)
     table = open_transitions(path)
     if "probability" in table:
         return read_transitions(table, discount)
@@ -55,13 +56,15 @@ def load(path: StrPath, discount: float | None = None) -> Any:
     return read(path, discount=1.0 if discount is None else discount)
 
 
-def _load_saved(path: StrPath, discount: float | None) -> Any:
-    kind = kind_of(path)
-    if kind not in KINDS:
-        raise FormatError(f"{path} holds a saved {kind}, not a {' or a '.join(KINDS)}")
-    saved = pkgutil.resolve_name(KINDS[kind])(path)
+def _load_saved(path: StrPath, extension: str, discount: float | None) -> Any:
+    kind, reader = "policy", "planning.pomdp.policy_files:read_policy"
+    if extension == ".npz":
+        if (kind := kind_of(path)) not in KINDS:
+            raise FormatError(f"{path} holds a saved {kind}, not a {' or a '.join(KINDS)}")
+        reader = KINDS[kind]
+    saved = pkgutil.resolve_name(reader)(path)
     if discount is None:
         return saved
-    if not isinstance(saved, MDP) and not hasattr(saved, "replace"):
+    if not isinstance(saved, MDP):
         raise ValueError(f"{path} holds a saved {kind}, whose discount cannot be changed")
     return saved.replace(discount=discount)

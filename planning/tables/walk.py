@@ -31,6 +31,7 @@ _SCRATCH_WORDS = 1 << 26
 _CACHED_STATES = 1 << 16
 _SHORT_ROW = 8
 _BATCH = 32
+_COPY_AT_ONCE = 1 << 21
 
 
 class Walk(Struct):
@@ -109,7 +110,9 @@ class Walk(Struct):
                 return status == FINISHED and not self.too_big()
             if status == UNEVEN:
                 self._keep_transition_rewards()
-            self._make_room()
+            self._make_room(budget)
+            if budget.stop:
+                return False
 
     def _explain(self, model: Model, failure: Exception | None) -> NoReturn:
         """Raise the fault of the state being expanded, in the user's words."""
@@ -133,20 +136,20 @@ class Walk(Struct):
                 )
         raise ModelError(f"{where}: its probabilities or rewards vary between calls")
 
-    def _make_room(self) -> None:
+    def _make_room(self, budget: Budget) -> None:
         """Lengthen whatever cannot take a batch of `wanted` outcomes."""
         if self.states.count + self.wanted > self.states.capacity():
             size = self._next_size(self.states.count, self.max_states)
             self.states.grow(size)
-            self._lengthen(size, "first_row", "last_row", "mover", "last_entry")
+            self._lengthen(budget, size, "first_row", "last_row", "mover", "last_entry")
         if self.actions.count + _BATCH > self.actions.capacity():
             self.actions.grow(4 * self.actions.count)
         if self.row + _BATCH > len(self.row_action):
             size = self._next_size(self.row, self.max_entries) + _BATCH
-            self._lengthen(size, "row_action", "first_entry", "reward")
+            self._lengthen(budget, size, "row_action", "first_entry", "reward")
         if self.entries + self.wanted > len(self.successor):
             size = self._next_size(self.entries, self.max_entries)
-            self._lengthen(size, "successor", "probability", "transition_reward")
+            self._lengthen(budget, size, "successor", "probability", "transition_reward")
 
     def _keep_transition_rewards(self) -> None:
         """Hold a reward for each transition from now on."""
@@ -158,12 +161,16 @@ class Walk(Struct):
         growth = self._growth if used < 1 << 26 else min(self._growth, 2.0)
         return min(int(growth * (used + self.wanted)), most + 1) + self.wanted
 
-    def _lengthen(self, size: int, *names: str) -> None:
+    def _lengthen(self, budget: Budget, size: int, *names: str) -> None:
         for name in names:
             old: NDArray[Any] = getattr(self, name)
             if len(old):
                 new = np.zeros(size + (name == "first_entry"), old.dtype)
-                new[: len(old)] = old
+                for at in range(0, len(old), _COPY_AT_ONCE):
+                    if budget.halted():
+                        return
+                    piece = old[at : at + _COPY_AT_ONCE]
+                    new[at : at + len(piece)] = piece
                 setattr(self, name, new)
 
 

@@ -75,7 +75,7 @@ def test_an_endless_state_space_is_solved_from_a_small_part_of_it(model):
     ("name", "value"), [("four_by_three", 0.705308), ("quiz_show", 3746.25), ("gambler", 0.4)]
 )
 def test_positive_rewards_get_a_bound_that_is_proved(name, value):
-    assert lrtdp(planning.domains.load(name)).value == pytest.approx(value, abs=2e-6)
+    assert lrtdp(planning.tabulate(planning.domains.load(name))).value == pytest.approx(value, abs=2e-6)
 
 
 def test_a_prize_behind_a_costly_path_is_not_missed():
@@ -98,6 +98,17 @@ def test_a_start_that_cannot_stop_paying_is_worth_minus_infinity():
 def test_no_heuristic_is_guessed_for_a_model_too_big_to_inspect():
     with pytest.raises(ModelError, match="pass heuristic=0 if no reward is positive"):
         lrtdp(Plain())
+
+
+def test_a_heuristic_that_cannot_be_compiled_guides_the_same_search():
+    known = {}
+    model = Plain()
+    compiled = lrtdp(model, heuristic=model.distance)
+    plan = lrtdp(model, heuristic=lambda cell: known.setdefault(cell, model.distance(cell)))
+    assert (plan.states, plan.compiled) == (compiled.states, True)
+    assert len(known) == compiled.states - 1
+    with pytest.raises(ModelError, match=r"state \(0, 0\): the heuristic gave nan"):
+        lrtdp(model, heuristic=lambda cell: known.get(None, np.nan))
 
 
 def test_a_heuristic_that_a_policy_beats_is_refused():

@@ -98,6 +98,12 @@ def test_a_policy_follows_labels_into_a_table_that_numbers_them_otherwise():
         assert near(simulate(other, policy, Limit(episodes=50), seed=0), 1 + 5)
 
 
+def test_a_trained_agent_is_followed_greedily():
+    maze = planning.domains.load("dyna_maze")
+    run = planning.dyna_q(maze, Limit(episodes=200), planning_steps=50, epsilon=0.5, seed=0)
+    assert simulate(maze, run, Limit(episodes=2)).steps == 2 * 14  # the shortest path
+
+
 def test_in_a_game_the_return_is_the_first_movers():
     for stones, value in (10, 1.0), (8, -1.0):
         assert set(simulate(Nim(stones), planning.solve(Nim(stones))).returns) == {value}
