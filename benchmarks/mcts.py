@@ -27,6 +27,7 @@ PEERS = {
     "kalah": "mancala",
     "tic_tac_toe": "tic_tac_toe",
     "numpy_connect_four": "connect_four",
+    "chess": "chess",
 }
 MAIN = list(PEERS)[:4]
 SIMULATIONS = 10_000
@@ -66,7 +67,7 @@ def speed_row(name, simulations, plies=0):
 
 
 def speed():
-    rows = [(name, SIMULATIONS, 0) for name in PEERS]
+    rows = [(name, 1000 if name == "chess" else SIMULATIONS, 0) for name in PEERS]
     rows += [(name, SIMULATIONS, 8 if name == "connect_four" else 20) for name in MAIN]
     _print_speeds(rows)
 
@@ -114,7 +115,7 @@ def threads():
         one, two = (rate(load(name), None, simulations, threads=count) for count in (1, 2))
         return name, f"{simulations:,}", one, two, two / one
 
-    rows = [(name, count) for count in (SIMULATIONS, 200_000) for name in MAIN]
+    rows = [(name, count) for count in (SIMULATIONS, 100_000) for name in MAIN]
     print_table(["Game", "Simulations", "One /s", "Two /s", "Ratio"], (row(*r) for r in rows))
 
 

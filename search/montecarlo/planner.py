@@ -85,7 +85,7 @@ def mcts(
     if isinstance(limit, Limit) and not (limit.seconds or limit.simulations):
         limit = dataclasses.replace(limit, simulations=DEFAULT_SIMULATIONS)
 
-    run = Run(rules, game.start() if state is None else state, limit, progress)
+    run = Run(rules, game.adopt(state), limit, progress)
     threads = min(int(threads), run.budget.allowed("simulations"))
     settings = Settings(
         puct=selection == "puct" or prior is not None or noise > 0,
