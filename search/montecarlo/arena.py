@@ -35,6 +35,8 @@ _EXTRAS = {
     "prior": [("prior", "f8")],
     "rave": [("rave_total", "f8"), ("rave_visits", "i8")],
     "label": [("label", "i8")],  # a number that stands for the action
+    # Where the state after an expanded action is kept, whose turn it is there, and the reward.
+    "state": [("slot", "u4"), ("turn", "u4"), ("reward", "f8")],
     "pending": [("pending", "i8")],  # the visits whose leaves wait in a batch
 }
 # The branches of a node form two binary tries, so that both ways to find one take logarithmic time.
@@ -55,11 +57,14 @@ def node_type(extras: tuple[str, ...] = (), exact: int = 0) -> np.dtype[np.void]
 class Arena(Struct):
     """Room for `capacity` nodes, which can grow to `most`. Untouched memory costs nothing.
 
-    `outcome` is a store of what branches hold: states, or else observations.
+    `outcome` is a store of what branches hold: states, or else observations. Each one counts
+    against `most` as `outcome_cost` nodes.
     """
 
     branching: Final[bool]
-    python_only = ("grow",)
+    keeps_states: Final[bool]
+    """Whether expanded nodes keep their states in `outcomes`, in a tree without branches."""
+    python_only = ("_outcome_rows", "grow")
 
     def __init__(
         self,
@@ -69,17 +74,18 @@ class Arena(Struct):
         most: int,
         outcome: Store,
         branching: bool,
+        outcome_cost: float = 0.0,
     ) -> None:
         capacity = min(capacity, most)
+        self.capacity, self.most, self.outcome_cost = capacity, most, outcome_cost
+        self.branching, self.keeps_states = branching, "slot" in (kind.names or ())
         rows = capacity + _SLACK
         self.nodes: NDArray[Any] = np.empty(rows, kind)
         self.actions = rules.new_store(rules.action, rows)
-        self.outcomes = rules.new_store(outcome, capacity + 2 if branching else 1)
-        self.links = np.empty((len(self.outcomes), _TARGET + 1), np.int64)
+        self.outcomes = rules.new_store(outcome, self._outcome_rows())
+        self.links = np.empty((len(self.outcomes) if branching else 1, _TARGET + 1), np.int64)
         self.nodes[0] = _blank(kind)
         self.links[0, _TARGET] = 0
-        self.branching = branching
-        self.capacity, self.most = capacity, most
         self.used = self.branches = 1
         self.visited = 0
 
@@ -88,17 +94,21 @@ class Arena(Struct):
         return self.used >= self.capacity and self.capacity < self.most
 
     def grow(self) -> None:
-        capacity = min(4 * self.used, self.most)
+        capacity = self.capacity = min(4 * self.used, self.most)
         self.nodes = _longer(self.nodes, self.used, capacity + _SLACK)
-        self.actions = grown(self.actions, capacity + _SLACK)
+        self.actions = _longer(self.actions, self.used, capacity + _SLACK)
+        self.outcomes = _longer(self.outcomes, self.branches, self._outcome_rows())
         if self.branching:
-            self.outcomes = grown(self.outcomes, capacity + 2)
-            self.links = _longer(self.links, self.branches, capacity + 2)
-        self.capacity = capacity
+            self.links = _longer(self.links, self.branches, len(self.outcomes))
+
+    def _outcome_rows(self) -> int:
+        if not self.branching and not self.keeps_states:
+            return 1
+        return min(self.capacity, int(self.most / (1 + self.outcome_cost))) + 3
 
     def has_room(self) -> bool:
         """Whether a simulation may add one set of children and one branch."""
-        return self.used < self.most
+        return self.used + self.outcome_cost * self.branches < self.most
 
     def expand(self, rules: Rules, node: Node, state: Any, patience: float = 0.0) -> bool:
         """Give a node the legal actions as untried children, and say whether that was done.
@@ -116,6 +126,11 @@ class Arena(Struct):
         node["first"], node["count"] = self.used, count
         self.used += count
         return True
+
+    def keep_state(self, node: Node, state: Any) -> None:
+        node["slot"] = self.branches
+        self.outcomes[self.branches] = state
+        self.branches += 1
 
     def try_next(self, node: Node, rng: np.random.Generator) -> int:
         """Bring a random untried child into use, and give its index."""
@@ -217,7 +232,14 @@ def _blank(kind: np.dtype[np.void]) -> Node:
     return node
 
 
-def _longer(array: NDArray[Any], used: int, rows: int) -> NDArray[Any]:
+def _longer(array: Any, used: int, rows: int) -> Any:
+    """An array or store with more rows. Only those in use are copied, so the rest stay free."""
+    if isinstance(array, list):
+        return grown(array, rows)
+    if isinstance(array, Packed):
+        store = array.like(rows)
+        copy_rows(array, 0, store, 0, used)
+        return store
     longer = np.empty((rows, *array.shape[1:]), array.dtype)
     longer[:used].view(np.uint8)[:] = array[:used].view(np.uint8)  # records copy field by field
     return longer

@@ -1,5 +1,6 @@
 """Leaves that wait for a Python evaluator, such as a neural network, to value them together."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple
@@ -7,7 +8,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from planning.budget import Budget
 from planning.compiler import Packed, Struct, in_python
+from planning.limit import Stop
 from planning.rules import Rules, values_in
 from search.montecarlo.arena import NONE, Arena, values_at
 
@@ -36,7 +39,9 @@ class OneByOne(NamedTuple):
 class Oracle:
     """A user's batch function, with its answers checked. One thread calls it at a time."""
 
-    def __init__(self, rules: Rules, function: BatchFunction) -> None:
+    def __init__(self, rules: Rules, function: BatchFunction, seconds: float | None) -> None:
+        self.seconds = seconds or math.inf
+        """The search's time limit."""
         self._function, self._lock = function, threading.Lock()
         self._width = 1 if rules.zero_sum else rules.players
 
@@ -119,8 +124,10 @@ class Batch(Struct):
 
     priors: Final[bool]
 
-    def __init__(self, rules: Rules, oracle: Oracle, tree: Arena, size: int, priors: bool) -> None:
-        self._oracle, self._tree = oracle, tree
+    def __init__(
+        self, rules: Rules, oracle: Oracle, tree: Arena, size: int, priors: bool, budget: Budget
+    ) -> None:
+        self._oracle, self._tree, self._budget = oracle, tree, budget
         self.priors = priors
         self.states = rules.new_store(rules.state, size)
         self.leaves, self.movers = np.empty((2, size), np.int64)
@@ -142,8 +149,11 @@ class Batch(Struct):
 
     @in_python
     def evaluate(self) -> bool:
+        began = self._budget.seconds
         answer = self._oracle.ask(values_in(self.states, 0, self.count))
         self.values[: self.count] = answer.values
         if self.priors:
             set_priors(self._tree, self.leaves[: self.count], answer.priors)
+        if 2 * self._budget.seconds - began > self._oracle.seconds:  # no time for one more
+            self._budget.finish(Stop.SECONDS)
         return True

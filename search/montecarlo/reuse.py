@@ -53,7 +53,7 @@ def copy_subtree(
     origins[0] = root
     new.nodes[0]["distance"] = 0
     index = 0
-    while index < new.used and (index == 0 or new.used < most):
+    while index < new.used and (index == 0 or (new.used < most and new.has_room())):
         if origins[index] != NONE and old.nodes[origins[index]]["tried"]:
             _copy_children(old, origins[index], new, index, origins)
         index += 1
@@ -73,6 +73,8 @@ def _copy_children(
     copy["first"], copy["count"], copy["tried"] = first, node["count"], node["tried"]
     copy["unsolved"], copy["best"] = node["unsolved"], node["best"]
     new.used += node["count"]
+    if old.keeps_states:
+        new.keep_state(copy, old.outcomes[node["slot"]])
     for offset in range(node["count"]):
         child = node["first"] + offset
         new.actions[first + offset] = old.actions[child]
@@ -82,7 +84,7 @@ def _copy_children(
         _copy_node(old, child, new, first + offset)
         if old.branching:
             for number in range(old.nodes[child]["count"]):
-                if new.used >= new.capacity:
+                if new.used >= new.capacity or not new.has_room():
                     break
                 branch = old.nth_branch(old.nodes[child], number)
                 origins[new.used] = old.target(branch)

@@ -22,7 +22,7 @@ from search.montecarlo.tree import Tree, replant
 DEFAULT_SIMULATIONS = 10_000
 _NODES_PER_SIMULATION = 8
 _NODES_PER_SECOND = 60_000_000  # more than a thread can fill
-_COPIED_PER_SECOND = 10_000_000  # of a time limit, so that reuse takes a small part of it
+_COPIED_PER_SECOND = 4_000_000  # of a time limit, so that reuse takes a small part of it
 _INTERPRETER_SLOWNESS = 300
 _STEPS_PER_SIMULATION = 30  # what the hunt for a faster win may spend
 
@@ -45,7 +45,7 @@ class Run:
 
     def search(self, settings: Settings, seeds: list[Any], tree: Tree) -> None:
         """Grow one tree for each seed, and leave them in `tree`."""
-        rules, valuer, priors = self.rules, _valuer(self.rules, settings), None
+        rules, valuer, priors = self.rules, _valuer(self.rules, settings, self.limit), None
         if settings.batch_priors and isinstance(valuer, Oracle):
             priors = valuer.ask([self.state]).priors  # which shows whether it gives any
             given = priors is not None
@@ -55,7 +55,8 @@ class Run:
         grown = self._plant(settings, tree, len(seeds))
 
         def work(number: int, budget: Budget) -> None:
-            search = settings.new_search(rules, grown[number], valuer, make_rng(seeds[number]))
+            rng = make_rng(seeds[number])
+            search = settings.new_search(rules, grown[number], valuer, rng, budget)
             if priors is not None or settings.noise:
                 _prepare_root(rules, search, priors, settings.noise)
             while not is_decided(search.tree.nodes[0]) and not simulate(rules, search, budget):
@@ -128,10 +129,10 @@ class Run:
             return shortest_line(rules, self.state, value, distance, steps)
 
 
-def _valuer(rules: Rules, settings: Settings) -> Compiled | Oracle | None:
+def _valuer(rules: Rules, settings: Settings, limit: Limit) -> Compiled | Oracle | None:
     """What values the leaves, or the ends of rollouts."""
     if settings.batch:
-        return Oracle(rules, settings.evaluator)
+        return Oracle(rules, settings.evaluator, limit.seconds)
     if rules.zero_sum and (settings.evaluator is not None or settings.rollout_depth is not None):
         return compile_evaluator(rules.source, settings.evaluator)
     if settings.evaluator is not None:

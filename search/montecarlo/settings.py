@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planning.budget import UNLIMITED
+from planning.budget import UNLIMITED, Budget
 from planning.compiler import provides
+from planning.compiler.snapshot import is_library
 from planning.model import supports
 from planning.randomness import make_rng
 from planning.rules import MAX_ACTIONS, Rules
@@ -27,6 +28,7 @@ EQUIVALENCE = 1000.0
 _EXPLORATION = {"uct": 0.6, "puct": 1.25, "rave": 0.05}
 _ENDLESS_HORIZON = 100  # for a model that has neither an end nor a discount
 _PATIENCE = 1 / 8  # the rollouts from a leaf, for each of its actions, before it gets children
+_FEW_WORDS = 16
 _OBJECT_BYTES = 256  # a guess at a state or action in the interpreter
 _MAX_NODES = (1 << 31) - 4 * MAX_ACTIONS
 
@@ -59,22 +61,11 @@ class Settings(NamedTuple):
     """Megabytes for each thread."""
 
     def node_kind(self, rules: Rules) -> np.dtype[np.void]:
-        labelled = self.equivalence > 0 or not provides(rules.source, "actions")
+        listed = provides(rules.source, "actions")
         extras = ("prior",) * self.puct + ("rave",) * (self.equivalence > 0)
-        extras += ("label",) * labelled + ("pending",) * (self.batch > 0)
+        extras += ("label",) * (self.equivalence > 0 or not listed)
+        extras += ("pending",) * (self.batch > 0) + ("state",) * (listed and _keeps_states(rules))
         return node_type(extras, 0 if rules.zero_sum else rules.players)
-
-    def most_nodes(self, rules: Rules) -> int:
-        """How many nodes fit in memory."""
-        action, state = (
-            (_OBJECT_BYTES,) * 2
-            if rules.interpreted
-            else (8 * rules.action.width, 8 * rules.state.width)
-        )
-        size = self.node_kind(rules).itemsize + action
-        if not rules.deterministic:
-            size += BRANCH_BYTES + state
-        return max(2, min(int(self.memory * (1 << 20) / size), _MAX_NODES))
 
     def horizon(self, rules: Rules) -> int:
         """How many steps from the root count, or `UNLIMITED`."""
@@ -82,8 +73,13 @@ class Settings(NamedTuple):
         return _ENDLESS_HORIZON if endless and self.depth == UNLIMITED else self.depth
 
     def new_tree(self, rules: Rules, capacity: int) -> Arena:
-        kind, most = self.node_kind(rules), self.most_nodes(rules)
-        return Arena(rules, kind, capacity, most, rules.state, not rules.deterministic)
+        kind, action, state = self.node_kind(rules), _OBJECT_BYTES, _OBJECT_BYTES
+        if not rules.interpreted:
+            action, state = 8 * rules.action.width, 8 * rules.state.width
+        size, branching = kind.itemsize + action, not rules.deterministic
+        cost = (state + BRANCH_BYTES * branching) / size
+        most = min(int(self.memory * (1 << 20) / size + cost) + 2, _MAX_NODES)
+        return Arena(rules, kind, capacity, most, rules.state, branching, cost)
 
     def new_rule(self, rules: Rules) -> Selection:
         name = "puct" if self.puct else "rave" if self.equivalence else "uct"
@@ -101,6 +97,7 @@ class Settings(NamedTuple):
         grown: "Grown",
         valuer: Compiled | Oracle | None,
         rng: np.random.Generator,
+        budget: Budget,
     ) -> Search:
         game, (tree, rule, rave) = rules.source, grown
         discount, ceiling = float(game.discount), value_range(game)[1]
@@ -116,7 +113,8 @@ class Settings(NamedTuple):
         hooked = plain and valuer is None and rave is None and _has_rollout(rules, tree)
         batch = None
         if isinstance(valuer, Oracle):
-            batch, valuer = Batch(rules, valuer, tree, self.batch, self.batch_priors), None
+            batch = Batch(rules, valuer, tree, self.batch, self.batch_priors, budget)
+            valuer = None
         scratch = rules.new_store(rules.action, MAX_ACTIONS)
         length = MAX_DEPTH + 64 * self.batch
         return Search(
@@ -137,6 +135,17 @@ class Settings(NamedTuple):
             rng,
             horizon,
         )
+
+
+def _keeps_states(rules: Rules) -> bool:
+    """Whether to store states, rather than replay the actions on each way down.
+
+    The built-in games of a few words step as fast as memory is read, and the size of a state in
+    the interpreter is anyone's guess.
+    """
+    if rules.interpreted or not rules.deterministic or not rules.zero_sum:
+        return False
+    return rules.state.width > _FEW_WORDS or not is_library(type(rules.source))
 
 
 def _has_rollout(rules: Rules, tree: Arena) -> bool:

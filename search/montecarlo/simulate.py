@@ -126,8 +126,8 @@ def _descend(rules: Rules, search: Search, start: int) -> tuple[Any, int, int, i
             if not search.sampled_actions and not _expand(rules, search, node, state, patience):
                 return state, NONE, end, _LEAF
         elif end == deepest:
-            return state, NONE, end, _LEAF
-        mover = rules.player(state)
+            return tree.outcomes[node["slot"]] if tree.keeps_states else state, NONE, end, _LEAF
+        mover = as_index(node["turn"]) if tree.keeps_states else rules.player(state)
         if search.proofs is not None and not rules.deterministic and is_decided(node):
             search.returns.load(rules, best_solved(tree, node), mover)
             return state, NONE, end, _DECIDED
@@ -140,8 +140,16 @@ def _descend(rules: Rules, search: Search, start: int) -> tuple[Any, int, int, i
         _enter(tree, tree.nodes[child])
         if search.batch is not None:
             tree.nodes[child]["pending"] += 1
-        state, search.rewards[end] = rules.sample(state, tree.actions[child], search.rng)
         index, end = child, end + 1
+        if tree.keeps_states:
+            if tree.nodes[child]["tried"]:
+                search.rewards[end - 1] = tree.nodes[child]["reward"]
+                continue
+            state = tree.outcomes[node["slot"]]
+        state, reward = rules.sample(state, tree.actions[child], search.rng)
+        search.rewards[end - 1] = reward
+        if tree.keeps_states:
+            tree.nodes[child]["reward"] = reward
 
         if not rules.deterministic:
             if rules.terminal(state):
@@ -161,6 +169,9 @@ def _enter(tree: Arena, node: Node) -> None:
 def _expand(rules: Rules, search: Search, node: Node, state: Any, patience: float) -> bool:
     if not search.tree.expand(rules, node, state, patience):
         return False
+    if search.tree.keeps_states:
+        search.tree.keep_state(node, state)
+        node["turn"] = rules.player(state)
     if search.rule.eager:
         _open_children(search, node, state)
     return True
