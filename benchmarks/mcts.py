@@ -31,7 +31,8 @@ PEERS = {
 }
 MAIN = list(PEERS)[:4]
 SIMULATIONS = 10_000
-GAMES_PLAYED = {"connect_four": 400, "othello": 40, "hex": 40, "kalah": 200}
+GAMES_PLAYED = {"connect_four": 400, "othello": 50, "hex": 50, "kalah": 400}
+RIVALS = {"c = 2": (2.0, False), "c = 1.4, solver": (1.4, True)}
 
 
 def load(name):
@@ -81,33 +82,29 @@ def _print_speeds(rows):
     print_table(header, (speed_row(*row) for row in rows))
 
 
-def score(name, simulations, count, exploration, solve):
-    """Our share of the points, with colours alternating."""
-    game, peer, points = load(name), pyspiel.load_game(PEERS[name]), []
-    for number in range(count):
-        bot = peer_bot(peer, simulations, number, exploration, solve)
-        state, other, rng = game.start(), peer.new_initial_state(), np.random.default_rng(number)
-        while not other.is_terminal():
-            if other.current_player() == number % 2:
-                ours = search.mcts(game, state, Limit(simulations=simulations), seed=rng).action
-                action = next(a for a in other.legal_actions() if our_action(name, a) == ours)
-            else:
-                action = bot.step(other)
-            other.apply_action(action)
-            state = game.step(state, our_action(name, action))[0]
-        points.append((other.returns()[number % 2] + 1) / 2)
-    return f"{np.mean(points):.0%} ± {1.96 * np.std(points) / count**0.5:.0%}"
+def points(name, rival, number):
+    """What we score in one game at 500 simulations a move. Colours alternate."""
+    game, peer = load(name), pyspiel.load_game(PEERS[name])
+    bot = peer_bot(peer, 500, number, *RIVALS[rival])
+    state, other, rng = game.start(), peer.new_initial_state(), np.random.default_rng(number)
+    while not other.is_terminal():
+        if other.current_player() == number % 2:
+            ours = search.mcts(game, state, Limit(simulations=500), seed=rng).action
+            action = next(a for a in other.legal_actions() if our_action(name, a) == ours)
+        else:
+            action = bot.step(other)
+        other.apply_action(action)
+        state = game.step(state, our_action(name, action))[0]
+    return (other.returns()[number % 2] + 1) / 2
 
 
 def strength():
-    header = ["Game", "Games", "Against c = 2", "Against c = 1.4, solver on"]
-    names = [name for name in MAIN if name in sys.argv] or MAIN
-    rows = (
-        [name, count, score(name, 500, count, 2.0, False), score(name, 500, count, 1.4, True)]
-        for name, count in GAMES_PLAYED.items()
-        if name in names
-    )
-    print_table(header, rows)
+    def score(name, rival, count):
+        scored = [points(name, rival, number) for number in range(count)]
+        return f"{np.mean(scored):.0%} ± {1.96 * np.std(scored) / count**0.5:.0%}"
+
+    rows = ([name, n, *(score(name, r, n) for r in RIVALS)] for name, n in GAMES_PLAYED.items())
+    print_table(["Game", "Games", *RIVALS], rows)
 
 
 def threads():

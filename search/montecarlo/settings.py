@@ -25,7 +25,7 @@ from search.montecarlo.simulate import MAX_DEPTH, STEP, Search
 from search.montecarlo.widening import Widening
 
 EQUIVALENCE = 1000.0
-_EXPLORATION = {"uct": 0.6, "puct": 1.25, "rave": 0.05}
+_EXPLORATION = {"uct": 0.6, "puct": 1.25, "rave": 0.15}
 _ENDLESS_HORIZON = 100  # for a model that has neither an end nor a discount
 _PATIENCE = 1 / 8  # the rollouts from a leaf, for each of its actions, before it gets children
 _FEW_WORDS = 16
