@@ -26,7 +26,7 @@ def global_names(code: CodeType) -> set[str]:
 
 
 def plain_yields(code: CodeType) -> CodeType:
-    """Turn `yield from items` into `yield iter(items)`, which `rewrite` knows how to expand."""
+    """Turn `yield from items` into `yield iter(items)`, which `generators` knows how to expand."""
     if not is_generator(code):
         return code
     patched = _Patch(code)

@@ -10,7 +10,7 @@ import operator
 from typing import Any
 
 import numpy as np
-from numba.core import imputils, types
+from numba.core import cgutils, imputils, types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload, overload_attribute, overload_method
 
@@ -253,3 +253,35 @@ def _isclose(a: Any, b: Any, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
         return a == b or (apart < math.inf and apart <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
 
     return isclose
+
+
+def _drawn_index(rng: Any, count: int, p: Any) -> int:
+    """Stands for a draw of `Generator.choice`, taken from the stream just as NumPy takes it."""
+    return int(rng.choice(count, p=p))
+
+
+@_overload(_drawn_index)
+def _draw_index(rng: Any, count: Any, p: Any) -> Any:
+    def weighted(rng: Any, count: int, p: Any) -> int:
+        chances, total = evened(p), 0.0
+        for chance in chances:
+            total += chance if chance >= 0 else math.nan
+        if len(chances) != count or not abs(total - 1) <= 1e-7:
+            raise ValueError("p must have a probability for each choice, and sum to 1")
+        point, passed = rng.random(), 0.0
+        for index in range(count - 1):
+            passed += chances[index]
+            if point < passed / total:
+                return index
+        return count - 1
+
+    return (lambda rng, count, p: rng.integers(0, count)) if p == types.none else weighted
+
+
+@overload_method(types.NumPyRandomGeneratorType, "choice", strict=False)
+def _choice(rng: Any, a: Any, size: Any = None, p: Any = None) -> Any:
+    if not cgutils.is_nonelike(size):
+        return None
+    if isinstance(a, types.Integer):
+        return lambda rng, a, size=None, p=None: _drawn_index(rng, a, p)
+    return lambda rng, a, size=None, p=None: evened(a)[_drawn_index(rng, len(a), p)]

@@ -124,7 +124,7 @@ def _reason(error: Exception, build: Build) -> str:
     if inner and (", line " in inner[0] or not build.routine.settings.checked):
         return str(inner[0])
     lines = (line.strip() for line in text.splitlines())
-    lines = (line for line in lines if line and not line.startswith(("Failed in", ">>> ")))
+    lines = (line for line in lines if line and not line.startswith(("Failed in", ">>> ", "- Res")))
     why = inner[0] if inner else next(lines, type(error).__name__)
     if why.startswith("No implementation of function"):
         why = f"Numba has no {text.partition('>>> ')[2].splitlines()[0]}"

@@ -34,6 +34,11 @@ def _step(rules, root, after):
     return reward
 
 
+@kernel
+def _actions(rules, state, out):
+    return rules.actions(state, out, 0)
+
+
 @falls_back
 def reward_at(model, state=0):
     """The reward of action 0, and whether compiled code gave it."""
@@ -255,6 +260,78 @@ def records(n):
 def test_everyday_python_compiles(function):
     model = paying(function)
     assert [reward_at(model, n) for n in range(3)] == [(function(n), True) for n in range(3)]
+
+
+def appended(self, n):
+    found = [9]
+    for k in range(n):
+        found.append(k)
+    return found
+
+
+def abandoned(self, n):
+    found = [7]
+    found.append(8)
+    if n == 1:
+        return [n]
+    return found if n else [3, 4]
+
+
+def inspected(self, n):
+    found = [1]
+    for _ in range(n):
+        found.append(len(found) + 5)
+    return found
+
+
+def edited(self, n):
+    found = [1, 2]
+    found[0] = n + 3
+    return found
+
+
+def restarted(self, n):
+    for k in range(3):
+        found = [k]
+        found.append(k + 5)
+        if k == n:
+            break
+    return found
+
+
+def varied(self, n):
+    if n > 2:
+        return ()
+    if n == 0:
+        return [5]
+    if n == 1:
+        return n, 7, 8
+    return range(2)
+
+
+def filtered(self, n):
+    return [10 * j + k for j in range(2) for k in range(4) if k != n]
+
+
+@pytest.mark.parametrize(
+    "actions", [appended, abandoned, inspected, edited, restarted, varied, filtered]
+)
+def test_actions_may_be_returned_in_any_container(actions):
+    model = type("Listing", (Still,), {"actions": actions, "pay": lambda self, n: 0})()
+    rules = bind(model)
+    out = rules.new_store(rules.action, 10)
+    for n in range(3):
+        assert out.tolist(0, _actions(rules, n, out)) == list(model.actions(n))
+
+
+def test_sampling_follows_numpys_stream():
+    class Dice(Still):
+        def sample(self, state, action, rng):
+            die = rng.choice(3, p=[0.5, 0, 0.5]) + rng.choice((4, 5)) + rng.integers(6)
+            return die, rng.choice(MIXED, p=np.array([0.2, 0.3, 0.5])) + rng.choice(2)
+
+    planning.check_model(Dice(), states=5)
+    assert not bind(Dice()).interpreted
 
 
 def test_fields_of_many_kinds_compile():
