@@ -262,12 +262,12 @@ def beside():
 
     planning.lrtdp(Tiles(), heuristic=manhattan)
     board, rng, rows = Tiles().start(), np.random.default_rng(0), []
-    for shuffles in 50, 100, 150:
+    for shuffles in 50, 100:
         for _ in range(50):
             cell = rng.choice(list(Tiles().actions(board)))
             board = next(Tiles().outcomes(board, cell))[1]
         puzzle = Tiles(tuple(board.tolist()))
-        plan = planning.lrtdp(puzzle, planning.Limit(seconds=10), heuristic=manhattan)
+        plan = planning.lrtdp(puzzle, planning.Limit(seconds=5), heuristic=manhattan)
         rows.append((shuffles, plan.value, plan.stop.value, f"{plan.states:,}", plan.seconds))
     print_table(["Shuffles", "Value", "Stop", "States met", "Seconds"], rows)
 

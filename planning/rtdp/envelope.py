@@ -127,7 +127,10 @@ def _copy_part(
             else:
                 hopeless = value[state] == -np.inf
                 part.reward[row] = -1.0 if hopeless else value[state]
-                part.successor[entry], part.probability[entry] = state if hopeless else len(first), 1
+                part.successor[entry], part.probability[entry] = (
+                    state if hopeless else len(first),
+                    1,
+                )
                 entry += 1
             part.row_action[row] = choice
             row += 1

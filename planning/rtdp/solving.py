@@ -30,7 +30,6 @@ from planning.tables.walk_limits import size_limit
 Heuristic = float | Callable[[Any], float]
 
 
-
 class PartialPolicy(Mapping[Any, Any]):
     """The action in each state that the policy can reach. Index it or call it."""
 

@@ -75,7 +75,9 @@ def test_an_endless_state_space_is_solved_from_a_small_part_of_it(model):
     ("name", "value"), [("four_by_three", 0.705308), ("quiz_show", 3746.25), ("gambler", 0.4)]
 )
 def test_positive_rewards_get_a_bound_that_is_proved(name, value):
-    assert lrtdp(planning.tabulate(planning.domains.load(name))).value == pytest.approx(value, abs=2e-6)
+    assert lrtdp(planning.tabulate(planning.domains.load(name))).value == pytest.approx(
+        value, abs=2e-6
+    )
 
 
 def test_a_prize_behind_a_costly_path_is_not_missed():
