@@ -7,7 +7,7 @@ import numpy as np
 from planning.compiler import Struct, options
 from planning.mdp.memory import room
 from planning.mdp.rows import EPSILON, Floats, Ints
-from planning.solvers.table import LONG_ROW, NO_ROW, Indices, Table, short_mean
+from planning.solvers.table import LONG_ROW, NO_ROW, Indices, Table, short_mean, stream
 
 _AHEAD = 12
 
@@ -31,6 +31,7 @@ class Chosen(Struct):
         """The expected value of the next state."""
         first, last = self.first[state], self.last[state]
         if self.width:
+            stream(self.successor, self.probability, first)
             return short_mean(self.successor, self.probability, first, last, values)
         return table.mean(first, last, values)
 

@@ -184,7 +184,7 @@ def _add(total: Floats, weight: float, terms: Floats) -> None:
         total[index] += weight * terms[index]
 
 
-@options(fastmath=True)
+@options(fastmath=True, inline=False)
 def _dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for index in range(len(one)):
@@ -203,7 +203,7 @@ def bicgstab(system: Equations, accuracy: float, most: int, budget: Budget) -> t
     _forward(system.lower, residual)
     start = least = now = _dot(residual, residual)
     steps, overlap = 0, 0.0
-    while steps < most and least > accuracy**2 * start and now < 1e30 * start:
+    while steps < most and least > accuracy * accuracy * start and now < 1e30 * start:
         if not abs(overlap) > 1e-14 * now:  # at first, and after a breakdown
             spread = math.sqrt(now / system.size) * 2.0**-63
             for index in range(system.size):

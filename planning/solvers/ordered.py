@@ -20,10 +20,10 @@ from planning.solvers.chosen import Chosen
 from planning.solvers.graph import Sources, best_by_group, components, leaving_rows, skeleton
 from planning.solvers.job import Job
 from planning.solvers.linear import Evaluator
-from planning.solvers.table import NO_ROW, Indices, Table, offsets
+from planning.solvers.table import NO_ROW, Indices, Table, offsets, stream
 
 _FEW_PASSES = 60
-_SWEEPS_A_PASS = 4
+_SWEEPS_A_PASS = 5
 _PASSES_A_SOLVE = 3
 _SMALL_BLOCK = 1000
 _SETTLED = 0.01
@@ -213,6 +213,7 @@ def _improve(run: Ordered, begin: Any, end: Any, target: float, budget: Budget) 
         best, kept, choice = -math.inf, -math.inf, NO_ROW
         for row in range(table.first_row[state], table.first_row[state + np.uint64(1)]):
             first, last = table.entries(row)
+            stream(table.successor, table.probability, first)
             worth = table.reward[row] + sign * table.mean(first, last, values)
             kept = worth if row == held else kept
             choice = int(np.int64(row)) if worth > best else choice

@@ -124,6 +124,13 @@ class Table(Struct):
 
 
 @options(inline=True)
+def stream(successor: Indices, probability: Floats, entry: Any) -> None:
+    """Fetch well ahead of a pass in order. One core does not fill the memory bus unaided."""
+    prefetch(successor, entry + 400)
+    prefetch(probability, entry + 400)
+
+
+@options(inline=True)
 def short_mean(
     successor: Indices, probability: Floats, first: Any, last: Any, values: Floats
 ) -> float:
