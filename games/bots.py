@@ -157,14 +157,14 @@ class MinimaxBot(SearchBot):
     def new_game(self, game: Model) -> None:
         super().new_game(game)
         if self._table is not None:
-            wiped(self._table)
+            self._table.clear()
         elif self.limit and self.limit.seconds:
             self.expect_time(self.limit.seconds)
 
     def expect_time(self, seconds: float) -> None:
         if self._table is None:  # room for a few moves: any more only costs cache misses
             wanted = min(max(_MEGABYTES_PER_SECOND * seconds, 1), 256)
-            self._table = wiped(TranspositionTable(self.options.get("megabytes", wanted)))
+            self._table = TranspositionTable(self.options.get("megabytes", wanted))
 
     def search(self, game: Model, state: Any, limit: Limit | None, turn: Turn) -> SearchResult:
         table = self._table if limit and limit.seconds else None
@@ -273,12 +273,6 @@ def chosen_action(game: Model, state: Any, legal: Sequence[Any], answer: Any) ->
     if isinstance(answer, str):
         return game.parse_action(state, answer)
     raise IllegalActionError(f"{answer!r:.60} is not a legal action in {game.format(state)}")
-
-
-def wiped(table: TranspositionTable) -> TranspositionTable:
-    """A table, emptied by writing to it, so that its page faults come now and not on the clock."""
-    table.claim(None).words.fill(0)
-    return table
 
 
 def _from_object(player: Any, options: dict[str, Any]) -> Bot:

@@ -11,7 +11,6 @@ import chess
 import chess.polyglot
 
 import search
-from games.bots import wiped
 from games.chess.game import Chess
 from games.chess.notation import from_move, to_move
 from games.chess.position import Position
@@ -38,7 +37,7 @@ class Engine:
         self.settings, self.say, self.remark = settings, say, remark
         self.game, self.current = Chess(), CurrentGame()
         self.evaluator = self.game.default_evaluator()
-        self.table = wiped(TranspositionTable(settings["Hash"]))
+        self.table = TranspositionTable(settings["Hash"])
         self.book: chess.polyglot.MemoryMappedReader | None = None
         self.threads = 0
         """How many the search is compiled for."""
@@ -47,13 +46,13 @@ class Engine:
     def set_option(self, name: str, value: Any) -> None:
         """A value that is refused leaves the last one in force."""
         if name == "Hash":
-            self.table = wiped(TranspositionTable(value))
+            self.table = TranspositionTable(value)
         elif name == "Clear Hash":
-            wiped(self.table)
+            self.table.clear()
         elif name == "WeightsFile":
             self.game, self.evaluator = _load_weights(value)
             self.threads = 0
-            wiped(self.table)
+            self.table.clear()
         elif name == "BookFile":
             self.book = chess.polyglot.open_reader(os.path.expanduser(value)) if value else None
         self.settings[name] = value
@@ -72,7 +71,7 @@ class Engine:
 
     def new_game(self) -> None:
         """Forget the last game."""
-        wiped(self.table)
+        self.table.clear()
         self.current.set("startpos")
 
     def set_position(self, text: str) -> None:
@@ -116,7 +115,7 @@ class _Thought:
             self.state,
             evaluator=engine.evaluator,
             lines=engine.settings["MultiPV"],
-            history=engine.current.repeats(),
+            history=engine.current.history,
             actions=[from_move(self.state, move) for move in allowed] or None,
             threads=engine.threads,
             megabytes=engine.settings["Hash"],

@@ -1,7 +1,5 @@
 """The position that a GUI has set. It resends the whole game, so only new moves are played."""
 
-from collections import Counter
-
 import chess
 
 from games.chess.game import Chess
@@ -43,12 +41,10 @@ class CurrentGame:
             raise ValueError("the last position was refused")
         return self._states[-1]
 
-    def repeats(self) -> list[Position]:
-        """The part of the history that can draw the game: what has already come twice."""
-        plies = self.board.halfmove_clock
-        recent = self._states[-1 - plies : -1]
-        counts = Counter((state[:8], state.ply & 1) for state in recent)
-        return [state for state in recent if counts[state[:8], state.ply & 1] > 1]
+    @property
+    def history(self) -> list[Position]:
+        """The earlier states, as far back as they could repeat."""
+        return self._states[-1 - self.board.halfmove_clock : -1]
 
     def _adopted(self) -> Position:
         state: Position = self._game.adopt(self.board.copy(stack=False))
