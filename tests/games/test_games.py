@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import games
+import planning
 from planning.randomness import make_rng
 
 VARIANTS = [
@@ -101,6 +102,11 @@ def test_tic_tac_toe_perft_matches_the_published_counts():
     game = games.load("tic_tac_toe")
     lengths = [games.perft(game, game.start(), depth) for depth in range(5, 10)]
     assert lengths == [15120, 54720, 148176, 200448, 127872]
+
+
+def test_pig_is_solved_to_the_published_chance_of_the_first_player():
+    solution = planning.solve(games.load("pig"))
+    assert (solution.value + 1) / 2 == pytest.approx(0.5306, abs=5e-5)
 
 
 def test_an_othello_record_may_leave_out_its_passes():
