@@ -31,7 +31,7 @@ PEERS = {
 }
 MAIN = list(PEERS)[:4]
 SIMULATIONS = 10_000
-GAMES_PLAYED = {"connect_four": 400, "othello": 50, "hex": 50, "kalah": 400}
+GAMES_PLAYED = {"connect_four": 400, "othello": 30, "hex": 30, "kalah": 400}
 RIVALS = {"c = 2": (2.0, False), "c = 1.4, solver": (1.4, True)}
 
 

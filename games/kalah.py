@@ -102,7 +102,7 @@ class Kalah(Model):
     def _play(self, mine: int, theirs: int, sowing: int) -> tuple[int, int, int]:
         """The sides of the next player and of the other, and 1 if the turn has passed.
 
-        Conditions are masks, because in random play a branch on one would be a coin toss.
+        Captures are masked in, because in random play a branch on one would be a coin toss.
         """
         sowings = self.sowings
         theirs += int(sowings[_THEIRS + sowing])

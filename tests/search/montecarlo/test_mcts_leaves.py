@@ -1,11 +1,13 @@
 """Evaluators, batches and priors."""
 
+import time
+
 import numpy as np
 import pytest
 from support_mcts import END, Aim, Dice, Table, exact, graph, random_graph
 
 import games
-from planning import InterpretedWarning, Limit
+from planning import InterpretedWarning, Limit, Stop
 from search import mcts
 from search.evaluators import LinearEvaluator
 
@@ -133,6 +135,17 @@ def test_continuous_actions_work_in_batches():
 def test_a_wrong_answer_is_named(evaluator, message):
     with pytest.raises(ValueError, match=message):
         search(evaluator=evaluator, batch=4)
+
+
+def test_no_batch_is_begun_that_would_end_after_the_time_limit():
+    calls = []
+
+    def slow(states):
+        calls.append(time.sleep(0.1))
+        return leads(states)
+
+    result = mcts(KALAH, None, Limit(seconds=0.29), evaluator=slow, batch=4)
+    assert (len(calls), result.stop) == (2, Stop.SECONDS)  # the root, and one batch
 
 
 def test_an_evaluators_own_error_comes_through():

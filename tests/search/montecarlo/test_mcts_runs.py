@@ -8,7 +8,7 @@ import tracemalloc
 
 import networkx
 import pytest
-from support_mcts import Aim, Dice, Walk, exact, random_graph
+from support_mcts import Aim, Dice, Graph, Walk, exact, graph, random_graph
 
 import games
 from planning import ConvergenceWarning, Limit, Stop
@@ -16,6 +16,7 @@ from search import Tree, mcts
 
 GAME, PIG = games.load("connect_four"), games.load("pig", target=50)
 LIMIT = Limit(simulations=3000)
+ENDLESS = graph((0, (1, 0.5), (0, 0.4)), (1, (0, 0.1), (1, 0.2)), discount=0.9)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -43,9 +44,10 @@ def test_a_subtree_is_found_several_moves_and_dice_later():
     assert tree.to_networkx(depth=0).nodes[0]["state"] == state
 
 
-def test_proofs_stay_exact_in_a_reused_tree():
+@pytest.mark.parametrize("cls", [Graph, Dice])
+def test_proofs_stay_exact_in_a_reused_tree(cls):
     for seed in range(20):
-        game, tree = random_graph(seed, lambda rng, _: rng.normal(), size=11, cls=Dice), Tree()
+        game, tree = random_graph(seed, lambda rng, _: rng.normal(), size=11, cls=cls), Tree()
         state, known = 0, exact(game)
         while not game.terminal(state):
             action = mcts(game, state, Limit(simulations=60), seed=0, tree=tree).action
@@ -77,7 +79,7 @@ def test_the_tree_exports_to_networkx():
         assert GAME.apply(drawn.nodes[parent]["state"], action) == drawn.nodes[child]["state"]
 
 
-@pytest.mark.parametrize("game", [GAME, PIG, Walk(), Aim()])
+@pytest.mark.parametrize("game", [GAME, PIG, Walk(), Aim(), ENDLESS])
 def test_a_full_tree_stops_growing_and_the_search_goes_on(game):
     tree = Tree()
     result = mcts(game, None, Limit(simulations=20_000), seed=0, memory=0.05, tree=tree)
@@ -110,6 +112,7 @@ def test_threads_draw_different_streams_and_repeat_exactly():
         (games.load("kalah"), {}),
         (games.load("othello"), {}),
         (PIG, {}),
+        (random_graph(1, lambda rng, _: rng.normal(), size=60), {}),
         (Walk(), {}),
         (Aim(), {}),
     ],
