@@ -193,7 +193,7 @@ class _Run:
         self, method: str, dynamics: Dynamics, budget: Budget
     ) -> tuple[Floats, Floats]:
         """Blind values, and those of QMDP if that is the method or else the fast informed bound."""
-        tol, sweeps, informed_sweeps = self.tol / 2, UNLIMITED, UNLIMITED
+        tol, sweeps, informed_sweeps = self.tol / 20, UNLIMITED, UNLIMITED
         if method in _ONE_SIDED:
             tol = min(tol, 1e-7)
         else:
