@@ -48,11 +48,17 @@ def follow(update: Callable[..., Any], model: planning.POMDP, steps: list[Any]) 
 
 
 def rows() -> Iterator[list[object]]:
-    for name, dense in ("tiger.95.POMDP", True), ("TagAvoid.pomdp", False), ("Hallway2.pomdp", True):
+    for name, dense in (
+        ("tiger.95.POMDP", True),
+        ("TagAvoid.pomdp", False),
+        ("Hallway2.pomdp", True),
+    ):
         model = planning.load(DATA / "pomdp" / name)
         steps, peer = history(model), by_hand(model, dense)
         ours = planning.update_belief
-        np.testing.assert_allclose(follow(ours, model, steps), follow(peer, model, steps), atol=1e-12)
+        np.testing.assert_allclose(
+            follow(ours, model, steps), follow(peer, model, steps), atol=1e-12
+        )
         rates = [STEPS / best_time(lambda: follow(each, model, steps)) for each in (peer, ours)]  # noqa: B023
         yield [name, "NumPy" if dense else "SciPy CSR", *rates, rates[1] / rates[0]]
 

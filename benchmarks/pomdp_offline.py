@@ -33,7 +33,9 @@ class Run(NamedTuple):
 def recorded() -> dict[str, Run]:
     with (FOLDER / "sarsop_bounds.tsv").open() as file:
         return {
-            row["file"]: Run(float(row["lower"]), float(row["upper"]), float(row["cpu_seconds"] or 0))
+            row["file"]: Run(
+                float(row["lower"]), float(row["upper"]), float(row["cpu_seconds"] or 0)
+            )
             for row in csv.DictReader(file, delimiter="\t")
         }
 
@@ -41,8 +43,12 @@ def recorded() -> dict[str, Run]:
 def run_sarsop(binary: str, path: Path, seconds: float, scratch: Path) -> Run | None:
     """The last row of its log: time, trials, backups, lower, upper, gap, vectors and beliefs."""
     command = [binary, str(path), "--timeout", str(seconds), "--precision", str(PRECISION)]
-    log = subprocess.run([*command, "-o", str(scratch / "out.policy")], capture_output=True, text=True)
-    rows = re.findall(r"^ *([\d.]+) +\d+ +\d+ +(\S+) +(\S+) +\S+ +\d+ +\d+ *$", log.stdout, re.MULTILINE)
+    log = subprocess.run(
+        [*command, "-o", str(scratch / "out.policy")], capture_output=True, text=True
+    )
+    rows = re.findall(
+        r"^ *([\d.]+) +\d+ +\d+ +(\S+) +(\S+) +\S+ +\d+ +\d+ *$", log.stdout, re.MULTILINE
+    )
     if log.returncode or not rows:
         return None
     spent, lower, upper = map(float, rows[-1])
@@ -58,7 +64,9 @@ def compare(path: Path, peer: Run | None) -> list[object]:
     # The log rounds its bounds, so a gap under the precision is known only to be under it.
     gap, found = max(peer.upper - peer.lower, 0.9 * PRECISION), []
     limit = planning.Limit(seconds=max(10, peer.seconds))
-    seconds = best_time(lambda: found.append(planning.solve(model, tol=gap / 2, limit=limit)), 5, 0.1)
+    seconds = best_time(
+        lambda: found.append(planning.solve(model, tol=gap / 2, limit=limit)), 5, 0.1
+    )
     ours = found[-1]
     return [
         path.name,

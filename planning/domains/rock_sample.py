@@ -63,7 +63,7 @@ class RockSample(Model):
     n: int = 7
     k: int = 8
     half_distance: float | None = None
-    """A check's edge over a guess halves with each such distance. By default as published, or 20."""
+    """A check's edge over a guess halves with each such distance. As published, or else 20."""
     seed: int = 0
     discount: float = 0.95
     rocks: NDArray[np.int64] = field(init=False, repr=False, compare=False)
@@ -159,7 +159,7 @@ class RockSample(Model):
         return memory & ~differs
 
     def rollout_action(self, state: Rover, memory: int, rng: np.random.Generator) -> int:
-        """Check the nearest rock not thought bad, westerly ones first, and fetch it if it seems good."""
+        """Check the nearest rock not thought bad, west first, and fetch it if it seems good."""
         left, rock, nearest = ~(memory >> MAX_ROCKS) & (1 << self.k) - 1, -1, 1 << 20
         while left:
             other = lowest_bit(left)

@@ -118,7 +118,7 @@ class Tag(Model):
         return action + 1
 
     def rollout_action(self, state: Chase, memory: int, rng: np.random.Generator) -> int:
-        """Tag an opponent that has been seen. Otherwise roam, seldom turning back or into a wall."""
+        """Tag an opponent in view. Otherwise roam, seldom turning back or into a wall."""
         if memory and state.robot == state.opponent:
             return Move.TAG + 0
         move = 0
@@ -131,9 +131,7 @@ class Tag(Model):
     def validate(self, state: Chase) -> None:
         robot, opponent = state
         if not (0 <= robot < len(self.places) and TAGGED <= opponent < len(self.places)):
-            raise ValueError(
-                f"{state} is off the floor, whose cells are 0 to {len(self.places) - 1}"
-            )
+            raise ValueError(f"{state} is off the floor, of cells 0 to {len(self.places) - 1}")
 
     def format_action(self, state: Chase, action: int) -> str:
         return Move(action).name.lower()

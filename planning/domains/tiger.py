@@ -27,7 +27,7 @@ class Choice(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Tiger(Model):
-    """A tiger is behind one of two doors and treasure behind the other. Opening one starts afresh."""
+    """A tiger is behind one door and treasure behind the other. Opening either starts afresh."""
 
     accuracy: float = 0.85
     """How often listening tells the truth."""

@@ -8,7 +8,7 @@ import numpy as np
 from planning.mdp.labels import Labels
 from planning.mdp.rows import Floats
 from planning.model import Model
-from planning.pomdp.dynamics import Longs
+from planning.pomdp.arrays import Longs
 from planning.pomdp.filtering import Filter, filter_of, smooth, update_rows
 from planning.pomdp.lookup import Belief, as_beliefs, impossible, number_of
 from planning.pomdp.particles import ParticleBelief

@@ -8,22 +8,21 @@ observability that Ong, Png, Hsu and Lee (2010) have the modeller declare.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from planning.compiler import Struct, kernel
 from planning.errors import ModelError
 from planning.mdp.rows import Ints
+from planning.pomdp.arrays import Flags, Longs, signed
 from planning.pomdp.table import POMDP
 
-Flags = NDArray[np.bool_]
 
-
-def find_blocks(table: POMDP, live: Flags, start: NDArray[np.int64]) -> Ints:
-    """For each state, one that stands for its block. Only the `start` itself may straddle blocks."""
+def find_blocks(table: POMDP, live: Flags, start: Longs) -> Ints:
+    """For each state, one that stands for its block. Only the start may straddle blocks."""
     count = table.n_states
     arrays = table.first_row, table.row_action, table.first_entry, table.successor
     walk = _Walk(*arrays, table.first_signal, table.signal, live)
-    sets = _Sets(*(np.arange(count, dtype=np.int32) for _ in range(3)), np.ones(count, bool), count)
+    each = np.arange(count, dtype=np.int32)
+    sets = _Sets(each, each.copy(), each.copy(), np.ones(count, bool), count)
     met = np.zeros((table.n_observations, 2), np.int64)
     _close(walk, sets, start, table.n_actions, met)
     return sets.parent
@@ -36,7 +35,8 @@ def check_actions(table: POMDP, live: Flags, legal: Flags, block: Ints) -> None:
         state = int(differs.argmax())
         action = int((legal[state] != legal[block[state]]).argmax())
         pair = (state, block[state]) if legal[state, action] else (block[state], state)
-        raise leak(*map(table.state_labels.describe, pair), table.action_labels.describe(action))
+        one, other = map(table.state_labels.describe, pair)
+        raise leak(one, other, table.action_labels.describe(action))
 
 
 def leak(one: str, other: str, action: str) -> ModelError:
@@ -89,7 +89,7 @@ class _Sets(Struct):
             self.queue[(self.head + self.waiting) % len(self.queue)] = one
             self.waiting += 1
 
-    def next_set(self, members: NDArray[np.int64]) -> int:
+    def next_set(self, members: Longs) -> int:
         """List the set at the head of the queue, unless it has been absorbed, and give its size."""
         root = self.queue[self.head]
         self.head, self.waiting = (self.head + 1) % len(self.queue), self.waiting - 1
@@ -104,9 +104,7 @@ class _Sets(Struct):
 
 
 @kernel
-def _close(
-    walk: _Walk, sets: _Sets, start: NDArray[np.int64], actions: int, met: NDArray[np.int64]
-) -> None:
+def _close(walk: _Walk, sets: _Sets, start: Longs, actions: int, met: Longs) -> None:
     """Join states until all that follow one block by one action and observation share a block."""
     count = len(sets.parent)
     members, size, visit = np.empty(count, np.int64), len(start), 0
@@ -122,11 +120,9 @@ def _close(
         sets.parent[state] = sets.find(state)
 
 
-def _follow(
-    walk: _Walk, sets: _Sets, state: int, action: int, met: NDArray[np.int64], visit: int
-) -> None:
+def _follow(walk: _Walk, sets: _Sets, state: int, action: int, met: Longs, visit: int) -> None:
     """`met` holds, for each observation, the last visit that met it and the state that gave it."""
-    row, last = np.int64(walk.first_row[state]), walk.first_row[state + 1]
+    row, last = signed(walk.first_row[state]), walk.first_row[state + 1]
     if row + action < last and walk.row_action[row + action] == action:
         row += action
     while row < last and walk.row_action[row] != action:
@@ -134,7 +130,7 @@ def _follow(
     if row == last:
         return
     for entry in range(walk.first_entry[row], walk.first_entry[row + 1]):
-        after = np.int64(walk.successor[entry])
+        after = signed(walk.successor[entry])
         if walk.live[after]:
             arrival = action * len(sets.parent) + after
             for index in range(walk.first_signal[arrival], walk.first_signal[arrival + 1]):

@@ -13,7 +13,8 @@ import numpy as np
 from planning.budget import UNLIMITED, Budget
 from planning.compiler import Struct, kernel
 from planning.mdp.rows import Floats
-from planning.pomdp.dynamics import Dynamics, Longs
+from planning.pomdp.arrays import Flags, Longs, unsigned
+from planning.pomdp.dynamics import Dynamics
 
 BLIND, QMDP, INFORMED = range(3)
 """How the next action is chosen: never changed, knowing the state, or knowing the last state."""
@@ -42,7 +43,8 @@ def action_values(
     gains = dynamics.discount * np.array([staying.min(), staying.max()]) * (not dynamics.horizon)
     work = _Work(
         kind,
-        *(gains / (1 - gains)).tolist(),
+        float(gains[0] / (1 - gains[0])),
+        float(gains[1] / (1 - gains[1])),
         np.empty(S),
         np.zeros((Z, A)),
         np.zeros(Z, bool),
@@ -65,7 +67,7 @@ class _Work(Struct):
     best: Floats
     sums: Floats
     """(observations, actions), zero between rows."""
-    met: np.ndarray[tuple[int], np.dtype[np.bool_]]
+    met: Flags
     listed: Longs
     low: float = 0.0
     high: float = 0.0
@@ -136,7 +138,7 @@ def _informed(
             if not work.met[seen]:
                 work.met[seen], work.listed[count] = True, seen
                 count += 1
-            for action in range(np.uint64(dynamics.actions)):
+            for action in range(unsigned(dynamics.actions)):
                 work.sums[seen, action] += chance * values[after, action]
     future = 0.0
     for index in range(count):

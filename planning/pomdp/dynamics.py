@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from planning.compiler import Struct
 from planning.mdp.rows import Floats, Ints
-from planning.pomdp.blocks import Flags, check_actions, find_blocks
+from planning.pomdp.arrays import Flags, Longs, Unsigned
+from planning.pomdp.blocks import check_actions, find_blocks
 from planning.pomdp.table import POMDP, spans
-
-Unsigned = NDArray[np.uint32]
-Longs = NDArray[np.int64]
 
 MAX_UNROLLED = 100_000_000
 """The most transitions that a search over a finite horizon may copy."""
@@ -64,6 +62,9 @@ class Dynamics(Struct):
         rows = np.full((S, A), -1)
         rows[table.row_state(), table.row_action] = np.arange(len(table.reward))
         live = live_states(table)
+        counts = np.diff(table.first_row)
+        if not np.isin(counts, (0, A)).all():  # then even a state that stays put may bar an action
+            live = counts > 0
         original, block = _arrange(
             table, live, rows >= 0, np.flatnonzero(live & (start > 0)), split
         )

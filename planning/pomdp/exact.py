@@ -11,7 +11,8 @@ from planning.budget import UNLIMITED, Budget
 from planning.limit import Stop
 from planning.mdp.rows import Floats
 from planning.pomdp.answer import Answer
-from planning.pomdp.dynamics import Dynamics, Longs
+from planning.pomdp.arrays import Longs
+from planning.pomdp.dynamics import Dynamics
 from planning.pomdp.pruning import prune
 from planning.pomdp.vectors import group_for
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from planning.compiler import entry_point, kernel, options
 from planning.mdp.rows import Floats
 from planning.model import PROBABILITY_TOLERANCE, Model
-from planning.pomdp.dynamics import Longs
+from planning.pomdp.arrays import Longs
 from planning.pomdp.table import arrivals
 from planning.pomdp.tabulation import PerModel, table_of
 
@@ -45,8 +45,8 @@ class Filter:
         pair = row // S * Z + table.signal
         by_pair = np.argsort(pair, kind="stable")
         row = row[by_pair]
-        first_source = A * Z + 1 + 4 * len(row)
-        first_source += 2 * np.searchsorted(arrival[order], np.arange(A * S + 1))
+        first_source = 2 * np.searchsorted(arrival[order], np.arange(A * S + 1))
+        first_source += A * Z + 1 + 4 * len(row)
         likelihoods = table.signal_probability[by_pair].view(np.int64)
         parts = [
             A * Z + 1 + 4 * np.searchsorted(pair[by_pair], np.arange(A * Z + 1)),
@@ -61,7 +61,7 @@ filter_of = PerModel(Filter)
 
 
 def update(links: Links, pair: int, belief: Floats, out: Floats) -> float:
-    """Write the next belief to `out`, which must be zero, and give the observation's probability."""
+    """Write the next belief over the zeros in `out`, and give the observation's probability."""
     first, last, total = links[pair], links[pair + 1], 0.0
     for at in range(first, last, _4):
         mass = _predicted(links, at, belief) * _real(links[at + _1])
@@ -81,7 +81,7 @@ def _predicted(links: Links, arrival: Any, belief: Floats) -> float:
 
 
 def _real(bits: Any) -> float:
-    return np.uint64(bits).view(np.float64)  # type: ignore[return-value]
+    return np.uint64(bits).view(np.float64)
 
 
 @kernel
@@ -101,7 +101,7 @@ def _is_distribution(belief: Floats) -> bool:
 
 @kernel
 def update_rows(links: Links, pairs: Longs, beliefs: Floats, out: Floats, chances: Floats) -> None:
-    """Update each row of `beliefs` by its own pair. `out` may be `beliefs` from its second row on."""
+    """Update each row of `beliefs` by its own pair. `out` may be `beliefs[1:]`."""
     for row in range(len(pairs)):
         chances[row] = update(links, pairs[row], beliefs[row], out[row])
 

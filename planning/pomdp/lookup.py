@@ -27,9 +27,9 @@ def number_of(labels: Labels, given: Any) -> int:
         matches = [n for n, label in enumerate(labels) if _plain(name_of(label)) == _plain(given)]
         if len(matches) == 1:
             return matches[0]
-    elif isinstance(given, numbers.Integral) and 0 <= int(given) < len(labels):
-        if not isinstance(labels[0], numbers.Number):
-            return int(given)
+    numbered = isinstance(labels[0], numbers.Number)
+    if isinstance(given, numbers.Integral) and 0 <= int(given) < len(labels) and not numbered:
+        return int(given)
     return labels.index(given)
 
 

@@ -6,6 +6,7 @@ the whole history again with more particles.
 """
 
 import copy
+import enum
 import functools
 import itertools
 import numbers
@@ -176,7 +177,7 @@ class ParticleBelief(Mapping[Any, float]):
         if isinstance(observation, str):
             rng = make_rng(0)
             example = model.sample_observation(action, model.sample(state, action, rng)[0], rng)
-            if hasattr(example, "name") and not isinstance(example, str):
+            if isinstance(example, enum.Enum) and not isinstance(example, str):
                 members = Labels("observation", len(type(example)), list(type(example)))
                 observation = members[number_of(members, observation)]
         return action, observation
@@ -217,7 +218,7 @@ class ParticleBelief(Mapping[Any, float]):
         self.weights = weights[kept]
         self.weights.setflags(write=False)
         if isinstance(store, Packed):
-            self._store = store.like(0)
+            self._store: Store = store.like(0)
             self._store.words = store.words[kept]
         else:
             self._store = [store[at] for at in kept.tolist()]

@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from planning.compiler import kernel
 from planning.files import StrPath
 from planning.mdp.labels import Labels
 from planning.mdp.rows import Floats, as_floats
 from planning.model import Model
-from planning.pomdp.dynamics import Longs, live_states
+from planning.pomdp.arrays import NONE, Longs
+from planning.pomdp.dynamics import live_states
 from planning.pomdp.lookup import Belief, as_beliefs, number_of
 from planning.pomdp.table import POMDP
 from planning.pomdp.tabulation import table_of
-from planning.pomdp.vectors import NONE, Chooser, Group, Vectors
+from planning.pomdp.vectors import Chooser, Group, Vectors
 
 MAX_DENSE_CELLS = 1 << 29
 """The most numbers that `vectors` will spread a policy out to."""
@@ -109,7 +110,7 @@ class AlphaPolicy:
             raise ValueError(f"step must be a whole number {allowed}, not {step!r}")
         return int(step) if self.horizon else 0
 
-    def best(self, belief: Belief, step: int = 0) -> tuple[NDArray[np.int64], Floats]:
+    def best(self, belief: Belief, step: int = 0) -> tuple[Longs, Floats]:
         """The best vector's number in `packed` and its value, for a belief or each of a batch."""
         states = self.model.state_labels if self.model else Labels("state", len(self.packed.floor))
         beliefs = as_beliefs(states, belief, batch=True)
@@ -167,7 +168,7 @@ class AlphaPolicy:
         return import_module("planning.pomdp.policy_graph").policy_graph(self, belief)
 
     def save(self, path: StrPath) -> None:
-        """Write pomdp-solve's `.alpha`, SARSOP's `.policy`, or else an archive for `planning.load`."""
+        """Write pomdp-solve's `.alpha`, SARSOP's `.policy`, or else an `.npz` archive."""
         extension = Path(path).suffix.lower()
         if extension in (".alpha", ".policy"):
             import_module("planning.pomdp.policy_files").write_policy(self, path)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from planning.pomdp.arrays import NONE
 from planning.pomdp.filtering import filter_of, update_rows
 from planning.pomdp.lookup import Belief, as_beliefs
 from planning.pomdp.policy import AlphaPolicy
-from planning.pomdp.vectors import NONE
 
 
 def policy_graph(policy: AlphaPolicy, belief: Belief | None = None) -> Any:
@@ -31,7 +31,8 @@ def policy_graph(policy: AlphaPolicy, belief: Belief | None = None) -> Any:
     queue: collections.deque[Any] = collections.deque()
 
     def meet(at: Any, step: int) -> int | None:
-        vector, value = (part.item() for part in policy.best(at, step))
+        best = policy.best(at, step)
+        vector, value = int(best[0]), float(best[1])
         if vector == NONE:
             return None
         node = numbers.setdefault(vector, len(numbers))

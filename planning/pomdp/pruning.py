@@ -13,7 +13,7 @@ import numpy as np
 from planning.budget import Budget
 from planning.compiler import Struct, kernel, options
 from planning.mdp.rows import Floats
-from planning.pomdp.dynamics import Longs
+from planning.pomdp.arrays import Flags, Longs
 
 _PIVOT = 1e-11
 
@@ -62,7 +62,7 @@ class _Game(Struct):
 
 
 @kernel
-def _filter(game: _Game, pending: np.ndarray, margin: float, least: bool, budget: Budget) -> None:
+def _filter(game: _Game, pending: Flags, margin: float, least: bool, budget: Budget) -> None:
     vectors = game.vectors
     for candidate in range(len(vectors)):
         while pending[candidate]:
@@ -105,7 +105,7 @@ def _dominated(game: _Game, candidate: int, margin: float) -> bool:
     return False
 
 
-def _best_at_witness(game: _Game, pending: np.ndarray, candidate: int) -> int:
+def _best_at_witness(game: _Game, pending: Flags, candidate: int) -> int:
     winner, most = candidate, -math.inf
     game.work += (len(pending) - candidate) * len(game.belief)
     for other in range(candidate, len(pending)):

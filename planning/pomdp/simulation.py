@@ -72,7 +72,7 @@ def simulate_agent(
     threads: int = 1,
     progress: ProgressOption = False,
 ) -> Simulation:
-    """Play a `BeliefAgent`, or a function of the belief, on one thread: by default, 100 episodes."""
+    """Play a `BeliefAgent`, or a function of the belief, on one thread: by default 100 times."""
     require(model, "sample_observation", "simulating an agent")
     rng = make_rng(seed)
     agent = policy if isinstance(policy, BeliefAgent) else BeliefAgent(model, policy, seed=rng)

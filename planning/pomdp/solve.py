@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,12 +18,13 @@ from planning.pomdp.dynamics import Dynamics, live_states
 from planning.pomdp.exact import value_iteration
 from planning.pomdp.lookup import Belief, as_beliefs
 from planning.pomdp.points.driver import search_points
+from planning.pomdp.points.graph import Graph
 from planning.pomdp.points.pbvi import Rounds
 from planning.pomdp.points.sarsop import Trials
 from planning.pomdp.policy import AlphaPolicy, floor_of
 from planning.pomdp.solution import POMDPSolution
 from planning.pomdp.table import POMDP
-from planning.pomdp.tabulation import table_of
+from planning.pomdp.tabulation import tabulate_pomdp
 from planning.pomdp.vectors import Group, groups_by_action
 from planning.randomness import Seed, make_rng
 from planning.registry import suggest
@@ -59,9 +61,9 @@ def solve_pomdp(
     """
     method = str(method).lower()
     method = _ALIASES.get(method, method)
-    tol = DEFAULT_TOL if tol is None else tol
+    polish, tol = tol is None, DEFAULT_TOL if tol is None else tol
     _check(method, tol, horizon)
-    table = table_of(model)
+    table = tabulate_pomdp(model, progress=progress is True)
     if table.discount == 1 and horizon is None:
         raise ModelError(
             "with a discount of 1 a POMDP's value may be infinite, and cannot be bounded: give "
@@ -69,7 +71,7 @@ def solve_pomdp(
         )
     start = table.start_distribution() if belief is None else as_beliefs(table.state_labels, belief)
     unlimited = limit is None or limit == Limit()
-    run = _Run(table, start, horizon and int(horizon), float(tol), make_rng(seed))
+    run = _Run(table, start, horizon and int(horizon), float(tol), polish, make_rng(seed))
     with Budget(
         "solve",
         DEFAULT_LIMIT if unlimited else limit,
@@ -107,11 +109,16 @@ def _check(method: str, tol: float, horizon: int | None) -> None:
         raise ValueError(f"horizon must be a whole number from 1 up, not {horizon!r}")
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self, table: POMDP, start: Floats, horizon: int | None, tol: float, rng: np.random.Generator
-    ) -> None:
-        self.table, self.start, self.horizon, self.tol, self.rng = table, start, horizon, tol, rng
+    table: POMDP
+    start: Floats
+    horizon: int | None
+    tol: float
+    polish: bool
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
         self.bounds: Callable[[], tuple[float, float]] = lambda: (-math.inf, math.inf)
         self.rounding = 0.0
 
@@ -187,7 +194,14 @@ class _Run:
         budget.poll()
         budget.poll()  # nothing was spent between the two, so the pace is learnt afresh
         search = Rounds(self.rng) if method == "pbvi" else Trials(self.rng)
-        return method, search_points(search, dynamics, hopeful, blind, self.tol, budget, self.watch)
+        return method, search_points(
+            search,
+            Graph(dynamics, hopeful, blind, self.tol),
+            self.tol,
+            self.polish,
+            budget,
+            self.watch,
+        )
 
     def _first_bounds(
         self, method: str, dynamics: Dynamics, budget: Budget

@@ -1,6 +1,7 @@
 """Turns a model with observations into a `POMDP` table."""
 
 import weakref
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -10,13 +11,13 @@ import numpy as np
 from planning.binding import bind, falls_back
 from planning.budget import ProgressOption
 from planning.compiler import Struct, kernel
-from planning.compiler.snapshot import is_library
+from planning.compiler.snapshot import Snapshot, is_library
 from planning.errors import ModelError
 from planning.index import FULL, Index, new_index
 from planning.mdp.labels import Labels
 from planning.mdp.rows import Floats
 from planning.model import Model, require
-from planning.pomdp.dynamics import Longs
+from planning.pomdp.arrays import Longs
 from planning.pomdp.table import POMDP, arrivals
 from planning.rules import MAX_OUTCOMES, Rules, Store
 from planning.tables.packed_labels import PackedLabels, labels_of, sorted_order
@@ -121,25 +122,34 @@ class PerModel(Generic[T]):
     def __init__(self, make: Callable[[Any], T]) -> None:
         self._make = make
         self.fixed: dict[int, T] = {}
-        """By `id`, for Plyward's own models, which cannot change. A hot path may look here first."""
-        self._watched: dict[int, tuple[Any, T]] = {}
+        """By `id`, for models that cannot change. A hot path may look here first."""
+        self._watched: dict[int, tuple[Any, object, T]] = {}
 
     def __call__(self, model: Model) -> T:
         """What is made must not refer to the model, or neither would ever be freed."""
         key = id(model)
         if key in self.fixed:
             return self.fixed[key]
-        binding, made = self._watched.get(key, (None, None))
-        if binding is not None and binding.current(model):
-            return made  # type: ignore[return-value]
+        if key in self._watched:
+            binding, contents, made = self._watched[key]
+            if binding.current(model) and contents == _unwatched(model):
+                return made
         made = self._make(model)
         if is_library(type(model)) or isinstance(model, POMDP):
             self.fixed[key] = made
             weakref.finalize(model, self.fixed.pop, key, None)
         else:
-            self._watched[key] = model.__binding__, made  # type: ignore[attr-defined]
-            weakref.finalize(model, self._watched.pop, key, None)
+            if key not in self._watched:
+                weakref.finalize(model, self._watched.pop, key, None)
+            self._watched[key] = model.__binding__, _unwatched(model), made  # type: ignore[attr-defined]
         return made
+
+
+def _unwatched(model: Model) -> object:
+    """What a binding need not watch: the contents of arrays, and code that is not compiled."""
+    arrays = [part for part in vars(model).values() if isinstance(part, np.ndarray)]
+    code = None if model.compilable else Snapshot.of(type(model)).digest
+    return code, [zlib.crc32(array.tobytes()) for array in arrays]
 
 
 _tables = PerModel(tabulate_pomdp)

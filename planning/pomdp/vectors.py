@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from planning.compiler import Struct, options
 from planning.mdp.rows import Floats
-from planning.pomdp.dynamics import Dynamics, Longs
-
-NONE = -1
+from planning.pomdp.arrays import NONE, Longs
+from planning.pomdp.dynamics import Dynamics
 
 
 class Group(NamedTuple):

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +42,7 @@ _NODE = node_type(("label",))
 class Options:
     """How POMCP searches. `docs/pomdps.md` describes each."""
 
-    exploration: float = 0.5
+    exploration: float = 0.3
     rollouts: str = "auto"
     rollout_depth: int | None = None
     evaluator: Evaluator | None = None
@@ -57,7 +57,7 @@ class Options:
         if self.rollout_depth is not None:
             check_number("rollout_depth", self.rollout_depth, 0, 1e9, whole=True)
         if self.rollouts not in ("auto", "random"):
-            raise ValueError(f"pomcp: rollouts must be 'auto' or 'random', not {self.rollouts!r}")
+            raise ValueError(f"rollouts must be 'auto' or 'random', not {self.rollouts!r}")
 
 
 class Planner:
@@ -163,16 +163,8 @@ class Planner:
         kept = min(old.used, most // 2, int(limit.seconds * pace) if limit.seconds else UNLIMITED)
         tree = Arena(rules, _NODE, kept + room, most, rules.observation, True)
         origins = np.empty(tree.capacity + 2 * MAX_ACTIONS, np.int32)
-        copy_subtree(_Branching(rules.interpreted), old, int(root), tree, origins, kept)
+        copy_subtree(rules, old, int(root), tree, origins, kept)
         return tree
-
-
-@dataclass
-class _Branching(Struct):
-    """All that copying a tree asks of the rules. Observations branch even where states do not."""
-
-    interpreted: Final[bool]
-    deterministic: Final[bool] = False
 
 
 @dataclass
@@ -191,7 +183,8 @@ _blind_values = PerModel(lambda table: solve_pomdp(table, "blind").policy.vector
 
 @falls_back
 def _search(model: Model, planner: Planner, belief: ParticleBelief, limit: Limit) -> POMCPResult:
-    rules, searches = bind(model), []
+    rules = bind(model)
+    searches: list[Search] = []
 
     def details() -> dict[str, Any]:
         action, _, value = _tally(searches[:1])[0]
@@ -233,7 +226,7 @@ def _search(model: Model, planner: Planner, belief: ParticleBelief, limit: Limit
 
 
 def _tally(searches: list[Search]) -> list[tuple[Any, int, float]]:
-    """The root's tried actions with their visits and values over all trees, the most visited first."""
+    """The root's tried actions, with visits and values over all trees, the most visited first."""
     totals: dict[Hashable, tuple[Any, int, float]] = {}
     for search in searches:
         nodes = search.tree.nodes

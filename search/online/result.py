@@ -15,4 +15,4 @@ class POMCPResult(SearchResult):
     reused: int
     """The root's visits from earlier searches."""
 
-    headline = ("move", "value", "simulations", "nodes")
+    headline = ("move", "value", "distance", "simulations", "reused", "nodes")

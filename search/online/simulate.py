@@ -67,7 +67,7 @@ def simulate(rules: Rules, search: Search, budget: Budget) -> bool:
 
 @options(inline=True)
 def _descend(rules: Rules, search: Search, budget: Budget) -> int:
-    """Write a path of actions, put the value of what follows it in `returns`, and give its length."""
+    """Write a path of actions and give its length. The value of what follows goes in `returns`."""
     tree, rng = search.tree, search.rng
     state, memory = search.states[_draw(search.cumulative, rng)], search.memory
     index = depth = 0

@@ -1,4 +1,4 @@
-"""What T, O or R statements assign, kept as rules with wildcards. The last rule to cover a cell wins.
+"""What T, O or R statements assign, as rules with wildcards. The last to cover a cell wins.
 
 No rule is spread over the cells that it covers unless they are wanted: a blanket zero costs one
 rule, and rewards are looked up only where a transition can happen.
@@ -10,24 +10,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from planning.mdp.rows import Floats
+from planning.pomdp.arrays import Longs
 from planning.pomdp.cassandra.source import ANY, StatementError
 
 MAX_CELLS = 50_000_000
 """The most non-zero entries that a file may give T or O."""
-
-Indices = NDArray[np.int64]
 
 
 class _Pattern(NamedTuple):
     """The standing rules that have their wildcards in the same places, in order of key."""
 
     given: tuple[bool, ...]
-    keys: Indices
+    keys: Longs
     values: Floats
-    ranks: Indices
+    ranks: Longs
     """Twice the statement's number, and one more for the cells of a row that it first cleared."""
 
 
@@ -47,14 +46,15 @@ class Assignments:
         self.singles += (*head, *[ANY] * (len(self.shape) - len(head)), value, 2 * statement)
 
     def overwrite(
-        self, head: Sequence[int], tail: Sequence[Indices], values: Floats, statement: int
+        self, head: Sequence[int], tail: Sequence[Longs], values: Floats, statement: int
     ) -> None:
         """Clear every cell whose indices start with `head`, then set those listed by `tail`."""
         self.fill(head, 0.0, statement)
         self._size += len(values)
         check_size(self._size)
         block = np.empty((len(values), len(self.shape) + 2))
-        for column, part in enumerate((*head, *tail, values, 2 * statement + 1)):
+        parts: list[ArrayLike] = [*head, *tail, values, 2 * statement + 1]
+        for column, part in enumerate(parts):
             block[:, column] = part
         self._blocks.append(block)
 
@@ -78,7 +78,7 @@ class Assignments:
         """Whether any rule names an index on this axis."""
         return any(pattern.given[axis] for pattern in self._patterns)
 
-    def at(self, *cells: Indices) -> Floats:
+    def at(self, *cells: Longs) -> Floats:
         """The values of some cells. Axes that no rule depends on may be left off the end."""
         values, ranks = np.zeros(len(cells[0])), np.full(len(cells[0]), -1)
         for pattern in self._patterns:
@@ -90,7 +90,7 @@ class Assignments:
             values[later], ranks[later] = pattern.values[found[later]], pattern.ranks[found[later]]
         return values
 
-    def nonzero(self) -> tuple[tuple[Indices, ...], Floats]:
+    def nonzero(self) -> tuple[tuple[Longs, ...], Floats]:
         """The cells that end up other than zero, in order, and their values."""
         found, size = [np.empty(0, np.int64)], 0
         for pattern in self._patterns:

@@ -11,7 +11,8 @@ from planning.files import StrPath
 from planning.mdp.rows import Floats
 from planning.mdp.table import MDP
 from planning.model import PROBABILITY_TOLERANCE
-from planning.pomdp.cassandra.assignments import Assignments, Indices, check_size
+from planning.pomdp.arrays import Longs
+from planning.pomdp.cassandra.assignments import Assignments, check_size
 from planning.pomdp.cassandra.source import (
     ANY,
     Names,
@@ -191,9 +192,7 @@ class _Reader:
             rest = rest[2:]
         return head, rest[1:] if rest[:1] == [":"] else rest
 
-    def _distributions(
-        self, letter: str, needed: Indices | slice
-    ) -> tuple[Indices, Indices, Floats]:
+    def _distributions(self, letter: str, needed: Longs | slice) -> tuple[Longs, Longs, Floats]:
         """T or O by row `a * S + s`, column and probability, with each row scaled to sum to 1."""
         table, count = self.tables[letter], self.states.count
         try:

@@ -73,7 +73,7 @@ def _lines(table: MDP) -> Iterator[str]:
 
 
 def _merged(table: MDP, state: int, action: int) -> dict[int, tuple[float, float]]:
-    """Probability and mean reward by next state, since a second statement would replace the first."""
+    """Probability and mean reward by next state, as a second statement would replace the first."""
     merged: dict[int, tuple[float, float]] = {}
     for chance, after, reward in table.outcomes(state, action):
         before, mean = merged.get(after, (0.0, reward))

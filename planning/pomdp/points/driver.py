@@ -8,17 +8,16 @@ import numpy as np
 from planning.budget import Budget
 from planning.compiler import kernel
 from planning.limit import Stop
-from planning.mdp.rows import Floats
+from planning.mdp.rows import Floats, Ints
 from planning.pomdp.answer import Answer
-from planning.pomdp.blocks import Flags
-from planning.pomdp.dynamics import Dynamics, Longs
+from planning.pomdp.arrays import NONE, Flags, Longs
 from planning.pomdp.points.graph import ROOT, Graph
-from planning.pomdp.points.storage import NONE
 from planning.pomdp.vectors import Group, group_for, groups_by_action
 
 MAX_BYTES = 6 << 30
 """A search stops once it has reserved this much, of which it has filled about half."""
 
+_TRIFLING_WORK = 3_000_000
 _COMPARISONS = 1 << 22
 
 
@@ -27,39 +26,46 @@ class Search(Protocol):
 
     iterations: int
 
-    def run(self, graph: Graph, goal: float, budget: Budget) -> bool: ...
+    def run(self, graph: Graph, goal: float, most: int, budget: Budget) -> bool: ...
 
 
 def search_points(
     search: Search,
-    dynamics: Dynamics,
-    informed: Floats,
-    blind: Floats,
+    graph: Graph,
     tol: float,
+    polish: bool,
     budget: Budget,
     watch: Callable[[Callable[[], tuple[float, float]]], None],
 ) -> Answer:
-    """Close the gap at the start belief, from the fast informed and blind bounds."""
-    graph = Graph(dynamics, informed, blind, tol)
-    mass, stop = float(dynamics._start.sum()), None
+    """Close the gap at the start belief to twice `tol`.
+
+    With `polish`, a search that took next to no time goes on a little, towards half that gap, at
+    which the policy too is within `tol` of the best.
+    """
+    dynamics, began = graph.dynamics, budget.done
+    mass, most = float(dynamics._start.sum()), budget.allowed("iterations")
 
     def bounds() -> tuple[float, float]:
         root = graph.own[ROOT]
         return mass * float(graph.lower[root]), mass * float(graph.upper[root])
 
-    finest = 16 * graph.noise * dynamics.steps(dynamics.horizon)
-    goal = max(2 * tol / mass - finest, finest)
+    def close(gap: float, most: int) -> Stop | None:
+        finest = 16 * graph.noise * dynamics.steps(dynamics.horizon)
+        while not search.run(graph, max(gap / mass - finest, finest), most, budget):
+            if graph.nbytes() > MAX_BYTES:
+                return Stop.MEMORY
+            graph.tend()
+        return None
+
     watch(bounds)
-    while not search.run(graph, goal, budget):
-        if graph.nbytes() > MAX_BYTES:
-            stop = Stop.MEMORY
-            break
-        graph.tend()
-    if search.iterations >= budget.allowed("iterations"):
+    stop = close(2 * tol, most)
+    if polish and not (stop or budget.stop) and budget.done - began < _TRIFLING_WORK:
+        close(tol, min(most, 2 * search.iterations))
+    if search.iterations >= most:
         stop = Stop.ITERATIONS
     groups = list(_policy(graph))
     if len(dynamics.played) > 1 and dynamics.is_plain():  # for beliefs that straddle blocks
-        groups += groups_by_action(dynamics, blind)
+        groups += groups_by_action(dynamics, graph._blind)
     # A trial that was cut short may have made better plans than the root has yet seen.
     home, start = dynamics.home()
     lower = float((start @ groups[home].values).max())
@@ -90,8 +96,8 @@ def _keep(
     values: Floats,
     origin: Longs,
     first_link: Longs,
-    link: Longs,
-    block: Longs,
+    link: Ints,
+    block: Ints,
     heir: Longs,
     first_state: Longs,
     wanted: Flags,

@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from planning.compiler import kernel, options
-from planning.mdp.rows import Floats
+from planning.mdp.rows import Floats, Ints
+from planning.pomdp.arrays import NONE, ONE, Longs, signed
 from planning.pomdp.dynamics import Dynamics
 from planning.pomdp.points.plans import Plans
 from planning.pomdp.points.sawtooth import Sawtooth
-from planning.pomdp.points.storage import NONE, ONE, Beliefs, Growing, Successors, fingerprint
+from planning.pomdp.points.storage import Beliefs, Growing, Successors, fingerprint
 
 ROOT = 0
 
@@ -26,7 +27,7 @@ class Graph(Growing):
 
     def __init__(self, dynamics: Dynamics, informed: Floats, blind: Floats, tol: float) -> None:
         A = dynamics.actions
-        self.dynamics = dynamics
+        self.dynamics, self._blind = dynamics, blind
         self.sawtooth, self.plans = Sawtooth(informed), Plans(dynamics, blind)
         self.nodes, self.successors = Beliefs(0, 0), Successors(dynamics)
         self.key, self.own = np.empty(0, np.int64), np.empty(0, np.int64)
@@ -82,7 +83,7 @@ class Graph(Growing):
         values = np.minimum(self.action_upper[certain], self.upper[self.own[certain], None])
         if (values < sawtooth.informed[states] - self.slack).any():
             sawtooth.lower_corners(nodes, states, values)
-        self.corners_due = sawtooth.clock + 64 + nodes.count // 4
+        self.corners_due = sawtooth.clock + 256 + nodes.count // 4
 
     def nbytes(self) -> int:
         parts = self.nodes, self.sawtooth, self.plans
@@ -107,7 +108,7 @@ class Graph(Growing):
         return node
 
     def take_work(self) -> int:
-        """Roughly the arithmetic done since the last call. Some steps take a hundred times others."""
+        """Roughly the arithmetic done since the last call, since steps are far from even."""
         work = 64 + self.successors.work + self.sawtooth.work + self.plans.work
         self.successors.work = self.sawtooth.work = self.plans.work = 0
         return work
@@ -117,7 +118,7 @@ class Graph(Growing):
 
     @options(inline=False)
     def node_for(self, beliefs: Beliefs, row: int) -> int:
-        """The node of a belief, found or made, less its negligible entries unless it is the root."""
+        """The node of a belief, found or made. All but the root drop their negligible entries."""
         nodes, node = self.nodes, self.nodes.count
         total = kept = 0.0
         for index in beliefs.entries(row):
@@ -144,7 +145,7 @@ class Graph(Growing):
                 self.first_child[node, action] = NONE
                 self.action_upper[node, action] = self.sawtooth.action_bound(nodes, node, action)
                 self.action_lower[node, action] = -math.inf
-        return np.int64(self.slots[slot])  # type: ignore[return-value]
+        return signed(self.slots[slot])
 
     @options(inline=False)
     def _estimate(self, beliefs: Beliefs, row: int) -> int:
@@ -160,21 +161,21 @@ class Graph(Growing):
     def tighten(self, estimate: int, beliefs: Beliefs, row: int, upper: bool, lower: bool) -> None:
         """Bring an estimate's bounds up to date."""
         sawtooth, plans = self.sawtooth, self.plans
-        since = np.int64(self.upper_time[estimate])
+        since = signed(self.upper_time[estimate])
         if upper and since < sawtooth.clock:
             known = self.upper[estimate]
             self.upper[estimate] = sawtooth.bound(self.nodes, beliefs, row, known, since)
             self.upper_time[estimate] = sawtooth.clock
         if lower:
-            value = plans.best(self.dynamics, beliefs, row, np.int64(self.lower_time[estimate]))
+            value = plans.best(self.dynamics, beliefs, row, signed(self.lower_time[estimate]))
             self.lower_time[estimate] = plans.count
             if value > self.lower[estimate]:
                 self.lower[estimate], self.plan[estimate] = value, plans.found
-            plans.touch(np.int64(self.plan[estimate]))
+            plans.touch(signed(self.plan[estimate]))
 
     @options(inline=False)
     def expand(self, node: int, action: int, upper: bool, lower: bool) -> int:
-        """Fill `successors`, update an action's bounds from theirs, and give their first estimate."""
+        """Fill `successors`, bound an action's value by theirs, and give their first estimate."""
         successors, children = self.successors, self.successors.beliefs
         successors.compute(self.dynamics, self.nodes, node, action)
         if self.first_child[node, action] == NONE:
@@ -198,7 +199,7 @@ class Graph(Growing):
 
         Actions are taken in order of their upper bounds, and only while they could still matter.
         """
-        own, block = self.own[node], np.int64(self.dynamics.block[self.nodes.some_state(node)])
+        own, block = self.own[node], signed(self.dynamics.block[self.nodes.some_state(node)])
         self.tighten(own, self.nodes, node, True, lower)
         for action in range(self.dynamics.actions):
             self.done[action] = self.dynamics.played[block, action] != action
@@ -243,14 +244,14 @@ class Graph(Growing):
     def pass_up(self, node: int, action: int, row: int, child: int) -> None:
         """Give a successor its node's plan, which may have been retired and so never be scanned."""
         self.successors.compute(self.dynamics, self.nodes, node, action)
-        estimate, plan = self.first_child[node, action] + row, np.int64(self.plan[self.own[child]])
+        estimate, plan = self.first_child[node, action] + row, signed(self.plan[self.own[child]])
         if plan != NONE:
             value = self.plans.value(plan, self.successors.beliefs, row)
             if value > self.lower[estimate]:
                 self.lower[estimate], self.plan[estimate] = value, plan
 
 
-def _slot(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
+def _slot(slots: Ints, keys: Longs, key: int) -> int:
     slot = key & (len(slots) - 1)
     while slots[slot] != NONE and keys[slots[slot]] != key:
         slot = (slot + 1) & (len(slots) - 1)
@@ -258,6 +259,6 @@ def _slot(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
 
 
 @kernel
-def _rehash(slots: np.ndarray, keys: np.ndarray, count: int) -> None:
+def _rehash(slots: Ints, keys: Longs, count: int) -> None:
     for node in range(count):
         slots[_slot(slots, keys, keys[node])] = node

@@ -8,8 +8,8 @@ import numpy as np
 
 from planning.budget import Budget
 from planning.compiler import Struct, kernel
+from planning.pomdp.arrays import NONE, signed
 from planning.pomdp.points.graph import ROOT, Graph
-from planning.pomdp.points.storage import NONE
 from planning.randomness import uniform
 
 
@@ -23,10 +23,10 @@ class Rounds(Struct):
         self.iterations = self.sweeps = self.left = 0
         """`left` nodes have yet to be reached in this pass, the last of a round's `sweeps` + 1."""
 
-    def run(self, graph: Graph, goal: float, budget: Budget) -> bool:
-        """Iterate until the gap is within `goal` or the budget ends. False means: tend the graph."""
+    def run(self, graph: Graph, goal: float, most: int, budget: Budget) -> bool:
+        """Go on until the gap is within `goal`, or `most` rounds. False means: tend the graph."""
         sweeps = int(min(graph.dynamics.steps(graph.dynamics.horizon), 1000)) + 1
-        return _iterate(graph, self, sweeps, goal, budget.allowed("iterations"), budget)
+        return _iterate(graph, self, sweeps, goal, most, budget)
 
 
 @kernel
@@ -69,7 +69,7 @@ def _add_farthest(graph: Graph, node: int, rng: np.random.Generator, budget: Bud
             distance = _distance(graph, row, farthest) if row != NONE else 0.0
             if distance > farthest:
                 chosen, chosen_row, farthest = action, row, distance
-            budget.spend(np.int64(graph.nodes.first[graph.nodes.count]))
+            budget.spend(signed(graph.nodes.first[graph.nodes.count]))
     if chosen != NONE:
         successors.compute(dynamics, graph.nodes, node, chosen)
         graph.node_for(successors.beliefs, chosen_row)

@@ -11,9 +11,9 @@ import numpy as np
 
 from planning.compiler import options
 from planning.mdp.rows import Floats
+from planning.pomdp.arrays import NONE, ONE, signed, unsigned
 from planning.pomdp.dynamics import Dynamics
-from planning.pomdp.points.storage import NONE, ONE, Beliefs, Growing
-
+from planning.pomdp.points.storage import Beliefs, Growing
 
 
 class Plans(Growing):
@@ -24,10 +24,12 @@ class Plans(Growing):
         A, blocks, first = dynamics.actions, len(dynamics.played), dynamics.first_state
         widths, room = np.diff(first), _wider(A + 8)
         self.count, self.values_used, self.work = blocks * A, blind.size, 0
-        self.origin = (first[:-1, None] * (A - 1) + widths[:, None] * np.arange(A)).ravel()
+        self.origin = (first[:-1, None] * (A - 1) + np.outer(widths, range(A))).ravel()
         self.values = np.empty(blind.size)
         """A plan's value in state s is `values[origin + s]`."""
-        self.values[self.origin.reshape(-1, A)[dynamics.block] + np.arange(len(blind))[:, None]] = blind
+        self.values[self.origin.reshape(-1, A)[dynamics.block] + np.arange(len(blind))[:, None]] = (
+            blind
+        )
         self.action = dynamics.played.ravel()
         self.block = np.repeat(np.arange(blocks, dtype=np.int32), A)
         self.node = np.full(self.count, NONE, np.int32)
@@ -79,7 +81,7 @@ class Plans(Growing):
     def value(self, plan: int, beliefs: Beliefs, row: int) -> float:
         total, origin = 0.0, self.origin[plan]
         for index in beliefs.entries(row):
-            total += beliefs.mass[index] * self.values[np.uint64(origin + beliefs.state[index])]
+            total += beliefs.mass[index] * self.values[unsigned(origin + beliefs.state[index])]
         return total
 
     @options(inline=False)
@@ -98,9 +100,9 @@ class Plans(Growing):
             return -math.inf
         room = self.room[block]
         origin = self.first_cell[block] - dynamics.first_state[block] * room + low
-        count = np.uint64(size - low)
+        count = unsigned(size - low)
         _score(self.matrix, origin, room, count, beliefs, row, self.scores)
-        self.work += (size - low) * (1 + np.int64(beliefs.first[row + 1] - beliefs.first[row]) // 4)
+        self.work += (size - low) * (1 + signed(beliefs.first[row + 1] - beliefs.first[row]) // 4)
         column = _last_largest(self.scores, count)
         self.found = self.active[slots + low + column]
         return self.scores[column]  # type: ignore[no-any-return]
@@ -114,12 +116,12 @@ class Plans(Growing):
         """Make the plan that follows `action` by `chosen`, for the first `links` of `listed`."""
         origin, base = self.values_used - dynamics.first_state[block], action * dynamics.states
         for state in range(dynamics.first_state[block], dynamics.first_state[block + 1]):
-            total, pair = 0.0, np.uint64(base + state)
+            total, pair = 0.0, unsigned(base + state)
             for entry in range(dynamics.first_entry[pair], dynamics.first_entry[pair + ONE]):
                 after = dynamics.successor[entry]
                 if self.future_of[after] != self.count:
                     self.future_of[after] = self.count
-                    links = self._look_ahead(dynamics, action, np.int64(after), links)
+                    links = self._look_ahead(dynamics, action, signed(after), links)
                 total += dynamics.probability[entry] * self.future[after]
             self.values[origin + state] = dynamics.reward[action, state] + dynamics.discount * total
         at = self.first_link[self.count]
@@ -133,7 +135,7 @@ class Plans(Growing):
 
     def _look_ahead(self, dynamics: Dynamics, action: int, after: int, links: int) -> int:
         """Fill in the future of one state, choosing plans for observations that have none yet."""
-        total, arrival = 0.0, np.uint64(action * dynamics.states + after)
+        total, arrival = 0.0, unsigned(action * dynamics.states + after)
         for entry in range(dynamics.first_signal[arrival], dynamics.first_signal[arrival + ONE]):
             seen = dynamics.signal[entry]
             plan = self.chosen[seen]
@@ -143,7 +145,7 @@ class Plans(Growing):
                     plan = self.active[self.first_slot[block] + self.size[block] - 1]
                 self.chosen[seen], self.listed[links] = plan, seen
                 links += 1
-            cell = np.uint64(self.origin[np.uint64(plan)] + after)
+            cell = unsigned(self.origin[unsigned(plan)] + after)
             total += dynamics.likelihood[entry] * self.values[cell]
         self.future[after] = total
         return links
@@ -192,8 +194,6 @@ class Plans(Growing):
         self.size[block] = kept
 
 
-
-
 def _wider(room: int) -> int:
     """Rows whose length is near a power of two would share cache sets."""
     return (room + room // 2) | 8
@@ -206,7 +206,7 @@ def _score(
     """A belief times `count` columns, four states at a time."""
     for column in range(count):
         scores[column] = 0.0
-    first, last = np.int64(beliefs.first[row]), np.int64(beliefs.first[row + 1])
+    first, last = signed(beliefs.first[row]), signed(beliefs.first[row + 1])
     for at in range(first, last, 4):
         p, a = _term(beliefs, at, last, origin, stride)
         q, b = _term(beliefs, at + 1, last, origin, stride)
@@ -218,19 +218,17 @@ def _score(
             )
 
 
-def _term(
-    beliefs: Beliefs, at: int, last: int, origin: int, stride: int
-) -> tuple[float, np.uint64]:
+def _term(beliefs: Beliefs, at: int, last: int, origin: int, stride: int) -> tuple[float, int]:
     """An entry's mass, or zero past the end, and where its row of the matrix starts."""
-    index = np.uint64(min(at, last - 1))
+    index = unsigned(min(at, last - 1))
     mass = beliefs.mass[index] if at < last else 0.0
-    return mass, np.uint64(origin + beliefs.state[index] * stride)
+    return mass, unsigned(origin + beliefs.state[index] * stride)
 
 
 def _last_largest(scores: Floats, count: int) -> int:
-    best, where = -math.inf, np.uint64(0)
+    best, where = -math.inf, unsigned(0)
     for index in range(count):
         if scores[count - ONE - index] > best:
             where = count - ONE - index
             best = scores[where]
-    return np.int64(where)  # type: ignore[return-value]
+    return signed(where)

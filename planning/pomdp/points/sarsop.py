@@ -11,12 +11,15 @@ two kinds of walk, and each gets time in proportion to how much it has lately cl
   deeper. It visits the beliefs that the policy really meets, which is what raises the lower bound.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from planning.budget import Budget
-from planning.compiler import Struct, kernel
+from planning.compiler import Struct, entry_point, kernel
+from planning.pomdp.arrays import NONE
 from planning.pomdp.points.graph import ROOT, Graph
-from planning.pomdp.points.storage import NONE, Beliefs
+from planning.pomdp.points.storage import Beliefs
 from planning.randomness import below, uniform
 
 _PROOF, _REHEARSAL = range(2)
@@ -39,6 +42,7 @@ class Trials(Struct):
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
+        self._entry: Callable[..., bool] | None = None
         self.iterations = self.steps = self.depth = self.deepest = self.kind = 0
         self.descending = False
         self.path = np.empty((_MAX_DEPTH, 3), np.int64)
@@ -51,9 +55,11 @@ class Trials(Struct):
         self.closed, self.spent, self.charged = np.zeros(2), np.zeros(2), np.zeros(2)
         """By kind: fading sums of gap closed and of work, and work weighted by its futility."""
 
-    def run(self, graph: Graph, goal: float, budget: Budget) -> bool:
-        """Search until the gap is within `goal` or the budget ends. False means: tend the graph."""
-        return _search(graph, self, goal, budget.allowed("iterations"), budget)
+    def run(self, graph: Graph, goal: float, most: int, budget: Budget) -> bool:
+        """Search until the gap is within `goal`, or `most` trials. False means: tend the graph."""
+        # Finding the code for so many fields takes longer than a small search.
+        self._entry = self._entry or entry_point(_search, graph, self, goal, most, budget)
+        return self._entry(graph, self, goal, most, budget)
 
     def begin(self, graph: Graph, gap: float, goal: float) -> None:
         self.kind = _PROOF if self.charged[_PROOF] <= self.charged[_REHEARSAL] else _REHEARSAL

@@ -1,4 +1,4 @@
-"""The upper bound: sawtooth interpolation between beliefs whose values are bounded (Hauskrecht 2000).
+"""The upper bound: sawtooth interpolation between stored beliefs (Hauskrecht 2000).
 
 The value is convex. So if a belief b holds c times a stored belief p, then V(b) is at most
 `corner . b - c * gain`, where the gain is how far p's bound lies below the corners' plane.
@@ -13,8 +13,8 @@ import numpy as np
 
 from planning.compiler import options
 from planning.mdp.rows import Floats
-from planning.pomdp.dynamics import Unsigned
-from planning.pomdp.points.storage import ONE, Beliefs, Growing
+from planning.pomdp.arrays import ONE, Unsigned, signed, unsigned
+from planning.pomdp.points.storage import Beliefs, Growing
 
 _ENTRY = ("weight", "support", "node", "time")
 
@@ -70,7 +70,7 @@ class Sawtooth(Growing):
         """The fast informed bound on one action's value."""
         total = 0.0
         for index in beliefs.entries(row):
-            total += beliefs.mass[index] * self.informed[beliefs.state[index], np.uint64(action)]
+            total += beliefs.mass[index] * self.informed[beliefs.state[index], unsigned(action)]
         return total
 
     @options(inline=False)
@@ -87,16 +87,16 @@ class Sawtooth(Growing):
         for index in beliefs.entries(row):
             state, mass = beliefs.state[index], beliefs.mass[index]
             if mass * self.heaviest[state] > best:
-                first = np.uint64(self.first[state])
-                at = first + np.uint64(self.size[state])
+                first = unsigned(self.first[state])
+                at = first + unsigned(self.size[state])
                 while at > first:
                     at -= ONE
                     if self.time[at] <= since:
                         break
                     if mass * self.weight[at] > best and self.support[at] & ~support == 0:
-                        best = self._drop(nodes, np.int64(self.node[at]), best)
+                        best = self._drop(nodes, signed(self.node[at]), best)
                         self.work += 16
-                self.work += 2 * (self.first[state] + self.size[state] - np.int64(at))
+                self.work += 2 * (self.first[state] + self.size[state] - signed(at))
         for index in beliefs.entries(row):
             self.dense[beliefs.state[index]] = 0.0
         return plane - best if best > needed else min(known, plane)
@@ -123,7 +123,7 @@ class Sawtooth(Growing):
             top = index if nodes.mass[index] > nodes.mass[top] else top
         if plane - value <= self.gain[node]:
             return
-        state = np.int64(nodes.state[top])
+        state = signed(nodes.state[top])
         if self.gain[node] > 0:
             at = self.first[state] + self.size[state] - 1
             while self.node[at] != node:

@@ -9,17 +9,22 @@ from numpy.typing import NDArray
 from planning.compiler import Struct, options
 from planning.compiler.primitives import mix
 from planning.mdp.rows import Floats
+from planning.pomdp.arrays import NONE, ONE, signed, unsigned
 from planning.pomdp.dynamics import Dynamics
-
-NONE = -1
-ONE = np.uint64(1)
-"""Unsigned indices need no test for being negative, and adding this keeps them unsigned."""
 
 
 class Growing(Struct):
     """A struct whose arrays are lengthened between kernels."""
 
-    python_only = ("_lower_corners", "lower_corners", "make_room", "nbytes", "of", "reserve", "tend")
+    python_only = (
+        "_lower_corners",
+        "lower_corners",
+        "make_room",
+        "nbytes",
+        "of",
+        "reserve",
+        "tend",
+    )
 
     def reserve(self, size: int, *names: str) -> None:
         """Have these arrays hold at least `size` rows, with room to spare."""
@@ -82,7 +87,7 @@ class Successors(Struct):
             return
         self.source, self.action = row, action
         reached = self._predict(dynamics, beliefs, row, action)
-        out, cursor, base = self.beliefs, self.cursor, np.uint64(action * dynamics.states)
+        out, cursor, base = self.beliefs, self.cursor, unsigned(action * dynamics.states)
         count = 0
         for index in range(reached):
             arrival = base + self.reached[index]
@@ -112,13 +117,13 @@ class Successors(Struct):
             cursor[self.observation[index]] = 0
             self.chance[index] = _total(out, index)
         out.count = count
-        self.work += 8 * np.int64(out.first[count])
+        self.work += 8 * signed(out.first[count])
 
     def _predict(self, dynamics: Dynamics, beliefs: Beliefs, row: int, action: int) -> int:
-        count, reward, base = 0, 0.0, np.uint64(action * dynamics.states)
+        count, reward, base = 0, 0.0, unsigned(action * dynamics.states)
         for index in beliefs.entries(row):
             state, mass = beliefs.state[index], beliefs.mass[index]
-            reward += mass * dynamics.reward[np.uint64(action), state]
+            reward += mass * dynamics.reward[unsigned(action), state]
             pair = base + state
             for entry in range(dynamics.first_entry[pair], dynamics.first_entry[pair + ONE]):
                 after, share = dynamics.successor[entry], mass * dynamics.probability[entry]

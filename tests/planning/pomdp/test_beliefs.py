@@ -91,8 +91,12 @@ def test_labels_names_and_numbers_all_give_the_textbook_update(shared):
     for model in TIGER, planning.load(shared / "pomdp" / "tiger.95.POMDP"):
         for step in ("listen", "tiger-left"), (0, 0), (np.int8(0), "TIGER_LEFT"):
             assert update_belief(model, [0.5, 0.5], *step) == pytest.approx([0.85, 0.15])
-    assert update_belief(model, {"tiger-left": 1}, "open-left", 1) == dict.fromkeys(model.state_labels, 0.5)
-    assert update_belief(TIGER, {0: 0.5, 1: 0.5}, "listen", "tiger-right") == pytest.approx({0: 0.15, 1: 0.85})
+    assert update_belief(model, {"tiger-left": 1}, "open-left", 1) == dict.fromkeys(
+        model.state_labels, 0.5
+    )
+    assert update_belief(TIGER, {0: 0.5, 1: 0.5}, "listen", "tiger-right") == pytest.approx(
+        {0: 0.15, 1: 0.85}
+    )
 
 
 def test_any_form_of_array_gives_the_same_update_and_is_left_alone():
@@ -147,8 +151,12 @@ def test_filtering_and_smoothing_match_the_umbrella_example():
         [[[0.7, 0.3], [0.3, 0.7]]], [[0.9, 0.1], [0.2, 0.8]], 0.0, observations=["umbrella", "none"]
     )
     days = ["umbrella", "umbrella"]
-    assert planning.filter_beliefs(weather, days).beliefs[:, 0] == pytest.approx([0.818, 0.883], abs=1e-3)
-    assert planning.smooth_beliefs(weather, days).beliefs[:, 0] == pytest.approx([0.883, 0.883], abs=1e-3)
+    assert planning.filter_beliefs(weather, days).beliefs[:, 0] == pytest.approx(
+        [0.818, 0.883], abs=1e-3
+    )
+    assert planning.smooth_beliefs(weather, days).beliefs[:, 0] == pytest.approx(
+        [0.883, 0.883], abs=1e-3
+    )
     long = planning.smooth_beliefs(weather, np.arange(100_000) % 2)
     assert -1e5 < long.log_likelihood < -5e4
     np.testing.assert_allclose(long.beliefs.sum(axis=1), 1)
@@ -185,6 +193,21 @@ def test_an_update_follows_a_change_in_the_models_code(monkeypatch, kind, step):
     assert update_belief(model, [0.5, 0.5], *step)[0] == pytest.approx(0.9)
     monkeypatch.setitem(globals(), "ACCURACY", 0.6)
     assert update_belief(model, [0.5, 0.5], *step)[0] == pytest.approx(0.6)
+
+
+def test_an_update_follows_a_change_in_the_models_arrays():
+    @dataclass(frozen=True)
+    class Tuned(NumberedCoin):
+        chances: np.ndarray
+
+        def observations(self, action, state):
+            yield self.chances[0], state
+            yield self.chances[1], 1 - state
+
+    model = Tuned(np.array([0.9, 0.1]))
+    assert update_belief(model, [0.5, 0.5], 0, 0)[0] == pytest.approx(0.9)
+    model.chances[:] = 0.6, 0.4
+    assert update_belief(model, [0.5, 0.5], 0, 0)[0] == pytest.approx(0.6)
 
 
 def test_particles_are_exact_where_the_model_lists_its_probabilities():

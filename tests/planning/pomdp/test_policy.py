@@ -141,7 +141,7 @@ def test_vectors_that_do_not_fit_are_refused():
 
 
 def test_a_table_names_the_observations_that_do_not_sum_to_one():
-    with pytest.raises(ModelError, match="state 'b' after action 0: probabilities sum to 0.9,"):
+    with pytest.raises(ModelError, match=r"state 'b' after action 0: probabilities sum to 0.9,"):
         planning.POMDP(np.eye(2), [[1, 0], [0.5, 0.4]], 0.0, states="ab")
     with pytest.raises(ModelError, match="O has shape"):
         planning.POMDP(np.eye(2), np.eye(3), 0.0)

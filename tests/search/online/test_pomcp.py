@@ -114,7 +114,11 @@ def test_a_model_too_large_to_tabulate_runs_online():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"exploration": -1}, "exploration"), ({"rollouts": "smart"}, "rollouts"), ({"particles": 0}, "particles")],
+    [
+        ({"exploration": -1}, "exploration"),
+        ({"rollouts": "smart"}, "rollouts"),
+        ({"particles": 0}, "particles"),
+    ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
