@@ -85,7 +85,7 @@ def main() -> None:
         model, Limit(simulations=options.simulations), rollouts=options.rollouts
     )
     if options.part == "steady":
-        policy = planning.solve(model, limit=Limit(iterations=400)).policy
+        policy = planning.solve(model, limit=Limit(iterations=1000)).policy
         seeds = range(options.seed, options.seed + options.episodes)
         returns = np.array([steady_return(model, agent, policy, seed) for seed in seeds])
         print(*returns.round(3), f"\nmean {returns.mean():.3f}, deviation {returns.std():.3f}")

@@ -11,13 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from planning.budget import UNLIMITED, Budget
-from planning.compiler import Struct, kernel
+from planning.compiler import Struct, kernel, options
 from planning.mdp.rows import Floats
-from planning.pomdp.arrays import Flags, Longs, unsigned
+from planning.pomdp.arrays import ONE, Flags, Longs, unsigned
 from planning.pomdp.dynamics import Dynamics
 
 BLIND, QMDP, INFORMED = range(3)
 """How the next action is chosen: never changed, knowing the state, or knowing the last state."""
+
+
+_RUN = 256
+"""States swept for one action at a time, so that its rows are read in order."""
 
 
 def action_values(
@@ -46,13 +50,15 @@ def action_values(
         float(gains[0] / (1 - gains[0])),
         float(gains[1] / (1 - gains[1])),
         np.empty(S),
+        np.empty((2, A)),
+        np.zeros((2, A)),
         np.zeros((Z, A)),
         np.zeros(Z, bool),
         np.empty(Z, np.int64),
     )
     _iterate(dynamics, work, old, new, float(tol), sweeps, budget)
     values = new if work.sweeps % 2 else old
-    values += work.low if kind == BLIND else work.high
+    values += work.shifts[0] if kind == BLIND else work.shifts[1].max()
     if known is not None:
         values = np.maximum(values, known) if kind == BLIND else np.minimum(values, known)
     return values
@@ -65,13 +71,15 @@ class _Work(Struct):
     most_future: float
     """The discounted number of steps that may follow the first, at least and at most."""
     best: Floats
+    changes: Floats
+    """(2, actions): the least and the greatest in this sweep."""
+    shifts: Floats
+    """What they could add up to. Blind values depend on their own action's alone."""
     sums: Floats
     """(observations, actions), zero between rows."""
     met: Flags
     listed: Longs
-    low: float = 0.0
-    high: float = 0.0
-    """The fixed point lies between the last iterate plus these."""
+    size: float = 0.0
     sweeps: int = 0
 
 
@@ -80,26 +88,39 @@ def _iterate(
     dynamics: Dynamics, work: _Work, old: Floats, new: Floats, tol: float, most: int, budget: Budget
 ) -> None:
     while True:
-        for state in range(dynamics.states):
-            work.best[state] = _largest(old, state)
-        least, greatest, size = math.inf, -math.inf, 0.0
-        for state in range(dynamics.states - 1, -1, -1):
-            if state % 16 == 0 and budget.spend(16 * dynamics.actions) and work.sweeps:
-                return
+        for action in range(dynamics.actions):
+            work.changes[0, action], work.changes[1, action] = math.inf, -math.inf
+        layer, stop = dynamics.states // max(dynamics.horizon, 1), dynamics.states
+        while stop:
+            if stop % layer == 0 and work.kind != BLIND:
+                first = stop if dynamics.horizon else 0
+                for state in range(first, min(first + layer, dynamics.states)):
+                    work.best[state] = _largest(old, state)
+            start = max(stop - _RUN, (stop - 1) // layer * layer)
             for action in range(dynamics.actions):
-                value = _backed_up(dynamics, work, old, state, action)
-                change, size = value - old[state, action], max(size, abs(value))
-                least, greatest = min(least, change), max(greatest, change)
-                new[state, action] = value
-            if dynamics.horizon:
-                work.best[state] = _largest(new, state)
-        work.low = least * (work.least_future if least > 0 else work.most_future)
-        work.high = greatest * (work.most_future if greatest > 0 else work.least_future)
+                _sweep(dynamics, work, old, new, action, start, stop)
+            if budget.spend((stop - start) * dynamics.actions) and work.sweeps:
+                return
+            stop = start
         work.sweeps += 1
-        noise = 1e-14 * size * work.most_future
-        if not work.high - work.low > max(tol, noise) or work.sweeps >= most:
+        if (
+            not _uncertainty(work) > max(tol, 1e-14 * work.size * work.most_future)
+            or work.sweeps >= most
+        ):
             return
         old, new = new, old
+
+
+def _uncertainty(work: _Work) -> float:
+    """Work out the shifts, and how far apart they leave the two sides of the fixed point."""
+    widest, lowest, highest = 0.0, math.inf, -math.inf
+    for action in range(work.shifts.shape[1]):
+        least, greatest = work.changes[0, action], work.changes[1, action]
+        low = least * (work.least_future if least > 0 else work.most_future)
+        high = greatest * (work.most_future if greatest > 0 else work.least_future)
+        work.shifts[0, action], work.shifts[1, action] = low, high
+        widest, lowest, highest = max(widest, high - low), min(lowest, low), max(highest, high)
+    return widest if work.kind == BLIND else highest - lowest
 
 
 def _largest(values: Floats, row: int) -> float:
@@ -109,21 +130,30 @@ def _largest(values: Floats, row: int) -> float:
     return best
 
 
-def _backed_up(dynamics: Dynamics, work: _Work, values: Floats, state: int, wanted: int) -> float:
-    action = dynamics.played[dynamics.block[state], wanted]
-    base = action * dynamics.states
-    first, last = dynamics.first_entry[base + state], dynamics.first_entry[base + state + 1]
-    future = 0.0
-    if work.kind == INFORMED and last - first > 1:
-        future = _informed(dynamics, work, values, base, first, last)
-    else:
-        for entry in range(first, last):
-            after = dynamics.successor[entry]
-            value = values[after, wanted] if work.kind == BLIND else work.best[after]
-            future += dynamics.probability[entry] * value
-    return dynamics.reward[action, state] + dynamics.discount * future  # type: ignore[no-any-return]
+def _sweep(
+    dynamics: Dynamics, work: _Work, old: Floats, new: Floats, wanted: int, start: int, stop: int
+) -> None:
+    least, greatest, size = work.changes[0, wanted], work.changes[1, wanted], work.size
+    column, kind, discount = unsigned(wanted), work.kind, dynamics.discount
+    for state in range(unsigned(start), unsigned(stop)):
+        action = unsigned(dynamics.played[unsigned(dynamics.block[state]), column])
+        base = action * unsigned(dynamics.states)
+        first, last = dynamics.first_entry[base + state], dynamics.first_entry[base + state + ONE]
+        future = 0.0
+        if kind == INFORMED and last - first > 1:
+            future = _informed(dynamics, work, old, base, first, last)
+        else:
+            for entry in range(first, last):
+                after = dynamics.successor[entry]
+                value = old[after, column] if kind == BLIND else work.best[after]
+                future += dynamics.probability[entry] * value
+        value = dynamics.reward[action, state] + discount * future
+        change, new[state, column] = value - old[state, column], value
+        least, greatest, size = min(least, change), max(greatest, change), max(size, abs(value))
+    work.changes[0, wanted], work.changes[1, wanted], work.size = least, greatest, size
 
 
+@options(inline=False)
 def _informed(
     dynamics: Dynamics, work: _Work, values: Floats, base: int, first: int, last: int
 ) -> float:
@@ -132,7 +162,7 @@ def _informed(
     for entry in range(first, last):
         after = dynamics.successor[entry]
         row = base + after
-        for index in range(dynamics.first_signal[row], dynamics.first_signal[row + 1]):
+        for index in range(dynamics.first_signal[row], dynamics.first_signal[row + ONE]):
             seen = dynamics.signal[index]
             chance = dynamics.probability[entry] * dynamics.likelihood[index]
             if not work.met[seen]:
@@ -142,9 +172,9 @@ def _informed(
                 work.sums[seen, action] += chance * values[after, action]
     future = 0.0
     for index in range(count):
-        row = work.listed[index]
-        future += _largest(work.sums, row)
-        work.met[row] = False
+        met = work.listed[index]
+        future += _largest(work.sums, met)
+        work.met[met] = False
         for column in range(dynamics.actions):
-            work.sums[row, column] = 0.0
+            work.sums[met, column] = 0.0
     return future

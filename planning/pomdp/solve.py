@@ -213,10 +213,10 @@ class _Run:
         else:
             cost = len(dynamics.successor) + 4 * dynamics.reward.size
             breadth = dynamics.actions * len(dynamics.signal) / dynamics.reward.size
-            sweeps = max(100, int(_FIRST_EFFORT / cost))
+            sweeps = max(30, int(_FIRST_EFFORT / cost))
             informed_sweeps = max(10, int(_FIRST_EFFORT / (cost * (1 + breadth))))
         blind = action_values(dynamics, BLIND, tol, budget, sweeps)
-        hopeful = action_values(dynamics, QMDP, tol, budget, sweeps)
+        hopeful = action_values(dynamics, QMDP, tol, budget, max(sweeps, 200))
         if method != "qmdp":
             hopeful = action_values(dynamics, INFORMED, tol, budget, informed_sweeps, hopeful)
         return blind, hopeful

@@ -26,6 +26,8 @@ from planning.tables.reachable import tabulate
 T = TypeVar("T")
 
 MAX_OBSERVATIONS = 1_000_000
+MAX_TRANSITIONS = 20_000_000
+"""By default. Solving takes about 200 bytes for each."""
 
 
 @falls_back
@@ -37,8 +39,21 @@ def tabulate_pomdp(model: Model, *, progress: ProgressOption = False, **limits: 
     if isinstance(model, POMDP):
         return model
     require(model, "observations", "tabulating a POMDP")
-    table = tabulate(model, progress=progress, **limits)
     rules = bind(model)
+    if not limits.keys() & {"max_states", "max_transitions"} and not rules.interpreted:
+        limits["max_transitions"] = MAX_TRANSITIONS
+    try:
+        table = tabulate(model, progress=progress, **limits)
+        if table.n_states * table.n_actions > 4 * max(len(table.reward), MAX_TRANSITIONS):
+            raise ModelError(f"{table} has too many actions that are seldom legal")
+    except ModelError as error:
+        size, endless, _ = str(error).partition(", so its state space may be endless")
+        if not endless:
+            raise
+        raise ModelError(
+            f"{size}: plan online with search.pomcp, or solve "
+            "planning.tabulate_pomdp(model, max_transitions=...)"
+        ) from None
     rows = np.flatnonzero(np.bincount(arrivals(table), minlength=1))
     states = _store_of(rules, rules.state, table.state_labels)
     actions = _store_of(rules, rules.action, table.action_labels)

@@ -32,6 +32,8 @@ from search.online.result import POMCPResult
 from search.online.simulate import Search, find_history, simulate
 
 DEFAULT_SIMULATIONS = 10_000
+_EXPLORATION = {False: 0.3, True: 0.15}
+"""By whether rollouts are guided. Exploring drags the means down, and a good guide needs less."""
 _DEEPEST = 1024
 _ENDLESS_HORIZON = 100  # for a model that has neither an end nor a discount
 _COPIED_PER_SECOND = 5_000_000  # of a time limit, so that reuse takes a small part of it
@@ -42,7 +44,7 @@ _NODE = node_type(("label",))
 class Options:
     """How POMCP searches. `docs/pomdps.md` describes each."""
 
-    exploration: float = 0.3
+    exploration: float | None = None
     rollouts: str = "auto"
     rollout_depth: int | None = None
     evaluator: Evaluator | None = None
@@ -51,7 +53,8 @@ class Options:
     progress: ProgressOption = False
 
     def __post_init__(self) -> None:
-        check_number("exploration", self.exploration, 0, 1e12)
+        if self.exploration is not None:
+            check_number("exploration", self.exploration, 0, 1e12)
         check_number("memory", self.memory, 0.001, 1e7)
         check_number("threads", self.threads, 1, 1024, whole=True)
         if self.rollout_depth is not None:
@@ -99,6 +102,7 @@ class Planner:
             ends = provides(model, "terminal") and not isinstance(model, POMDP)
             horizon = MAX_STEPS if ends else _ENDLESS_HORIZON
         guided = options.rollouts == "auto" and provides(model, "rollout_action")
+        exploration = _EXPLORATION[guided] if options.exploration is None else options.exploration
         evaluator: Any = None
         if options.evaluator is not None or options.rollout_depth is not None:
             evaluator = compile_evaluator(model, options.evaluator)
@@ -113,7 +117,7 @@ class Planner:
         searches = []
         for number, seed in enumerate(spawn_seeds(self.rng, threads)):
             tree = self._replant(rules, old[number].tree if old else None, steps, limit, threads)
-            rule = old[number].rule if old else Selection(1, options.exploration)
+            rule = old[number].rule if old else Selection(1, exploration)
             scratch = rules.new_store(rules.action, MAX_ACTIONS)
             search = Search(
                 tree,

@@ -20,6 +20,7 @@ from search.montecarlo.arena import NONE, Arena, Node
 from search.montecarlo.returns import Returns
 from search.montecarlo.rollouts import Rollouts
 from search.montecarlo.selection import Selection
+from search.montecarlo.simulate import _is_due_a_survey
 
 
 @dataclass
@@ -86,7 +87,8 @@ def _descend(rules: Rules, search: Search, budget: Budget) -> int:
         if node["tried"] < node["count"]:
             child = tree.try_next(node, rng)
         else:
-            child = search.rule.choose(tree, node, 0, search.rule.weight(node, 0))[0]
+            urge = 1e6 if index == 0 and _is_due_a_survey(node) else 1.0
+            child = search.rule.choose(tree, node, 0, urge * search.rule.weight(node, 0))[0]
         tree.nodes[child]["visits"] += 1
         action = tree.actions[child]
         state, search.rewards[depth] = rules.sample(state, action, rng)

@@ -42,9 +42,8 @@ def test_tag_has_the_published_size_and_moves(shared):
             for chance, after, _ in theirs.outcomes(order[state], action):
                 gap[after] -= chance
             differing += [chase] * bool(np.abs(gap).max() > 1e-5)
-    # The file has the opponent flee a little more often from a few cells that they share.
-    assert len(differing) == 16
-    assert all(robot == opponent for robot, opponent in differing)
+    # In these four states the file departs from the rule that it follows in the other 866.
+    assert set(differing) == {(19, 19), (25, 23), (27, 24), (27, 27)}
 
 
 def test_a_policy_for_a_model_with_barred_actions_plays_only_legal_ones():

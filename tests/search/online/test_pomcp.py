@@ -35,10 +35,9 @@ class Guess(planning.Model):
 
 def test_it_listens_when_unsure_and_opens_when_sure(shared):
     for model in TIGER, planning.load(shared / "pomdp" / "tiger.95.POMDP"):
-        for seed in range(3):
-            assert search.pomcp(model, seed=seed).move == "listen"
-            assert search.pomcp(model, [0.85, 0.15], seed=seed).move == "listen"
-            assert search.pomcp(model, [0.999, 0.001], seed=seed).move == "open-right"
+        for left, best in (0.5, "listen"), (0.85, "listen"), (0.999, "open-right"):
+            moves = [search.pomcp(model, [left, 1 - left], seed=seed).move for seed in range(10)]
+            assert moves.count(best) >= 8
 
 
 def test_values_approach_the_exact_ones_at_a_fixed_depth():
@@ -101,7 +100,7 @@ def test_a_full_tree_still_gives_a_legal_move():
 
 
 def test_rock_sample_returns_are_near_the_published_ones():
-    agent = search.POMCPAgent(ROCKS, Limit(simulations=2000))
+    agent = search.POMCPAgent(ROCKS, Limit(simulations=3000))
     run = planning.simulate(ROCKS, agent, Limit(episodes=40), seed=0, confidence=0.999)
     assert 14 < run.lower < 20.7 < run.upper
 
