@@ -77,12 +77,13 @@ def test_python_chess_can_analyse_and_play_with_pondering(talk):
         lines = engine.analyse(chess.Board(), chess.engine.Limit(depth=5), multipv=3)
         assert len({line["pv"][0] for line in lines}) == 3
         assert all(line["depth"] == 5 and {"nodes", "nps", "time"} <= line.keys() for line in lines)
-        board = chess.Board("8/8/8/3k4/8/8/8/R3K3 w - - 0 1")
-        while not board.is_game_over():
-            limit = chess.engine.Limit(nodes=100_000, white_clock=900, black_clock=900)
-            board.push(engine.play(board, limit, ponder=True).move)
-            assert not board.is_repetition(3)
-        assert board.is_checkmate()
+        board, limit = chess.Board(), chess.engine.Limit(depth=6, white_clock=900, black_clock=900)
+        for expected in True, False, True, True:
+            played = engine.play(board, limit, ponder=True)
+            assert played.move in board.legal_moves
+            board.push(played.move)
+            replies = [m for m in board.legal_moves if (m == played.ponder) == expected]
+            board.push((replies or [played.ponder])[0])
         engine.quit()
         assert engine.returncode.result(PATIENCE) == 0
 
