@@ -1,6 +1,5 @@
 """Counts move sequences, the standard check of a game's rules against another program's."""
 
-import numbers
 from typing import Any
 
 from planning import Model, Stop
@@ -8,6 +7,7 @@ from planning.binding import bind, falls_back
 from planning.budget import Budget
 from planning.compiler import kernel, provides
 from planning.model import require
+from planning.parameters import whole
 from planning.rules import MAX_ACTIONS, Rules, Store
 
 MAX_DEPTH = 200
@@ -18,15 +18,14 @@ def perft(game: Model, state: Any, depth: int) -> int:
     """The number of sequences of exactly `depth` moves from `state`, in a deterministic game."""
     require(game, "step", "perft")
     require(game, "actions", "perft")
-    if not isinstance(depth, numbers.Integral) or not 0 <= depth <= MAX_DEPTH:
-        raise ValueError(f"depth must be a whole number from 0 to {MAX_DEPTH}, not {depth!r}")
+    depth = whole("depth", depth, 0, MAX_DEPTH)
     state = game.adopt(state)
     if provides(game, "for_perft"):  # by convention, perft plays on through some draws
         game = game.for_perft()
     rules = bind(game)
     actions = rules.new_store(rules.action, MAX_ACTIONS)
     with Budget("perft", None, "positions") as budget:
-        count = _perft(rules, rules.check_state(state), int(depth), actions, budget)
+        count = _perft(rules, rules.check_state(state), depth, actions, budget)
         if budget.stop is Stop.INTERRUPTED:  # part of a count is no answer
             raise KeyboardInterrupt
     return count

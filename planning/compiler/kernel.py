@@ -1,6 +1,7 @@
 """The `kernel` decorator: finds, loads or compiles the machine code for each call's types."""
 
 import functools
+import gc
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -52,7 +53,8 @@ class _Kernel:
     def _prepare(self, args: tuple[Any, ...]) -> Callable[..., Any] | str:
         """The entry point for these arguments, or the reason why there is none."""
         began = time.perf_counter()
-        compile_clock.running = True
+        compile_clock.running, collecting = True, gc.isenabled()
+        gc.disable()  # Numba makes so many objects that collections take a tenth of its time
         try:
             with global_compiler_lock:
                 return self._load(tuple(numba_type(arg) for arg in args))
@@ -62,6 +64,8 @@ class _Kernel:
             return str(error)
         finally:
             compile_clock.running = False
+            if collecting:
+                gc.enable()
             compile_clock.seconds += time.perf_counter() - began
 
     def _load(self, kinds: tuple[Any, ...]) -> Callable[..., Any]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from planning.domains.parameters import check_real, check_whole, set_reals
 from planning.model import Model
+from planning.parameters import real, set_reals, whole
 
 Cars = tuple[int, int]
 
@@ -33,15 +33,15 @@ class CarRental(Model):
     rented: NDArray[np.float64] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        check_whole("capacity", self.capacity, 1, 200)
-        check_whole("max_move", self.max_move, 0, 200)
+        whole("capacity", self.capacity, 1, 200)
+        whole("max_move", self.max_move, 0, 200)
         set_reals(self, "price", "move_cost")
         set_reals(self, "discount", low=0, high=1)
         for name in ("requests", "returns"):
             if np.shape(means := getattr(self, name)) != (2,):
                 raise ValueError(f"{name} must be two numbers, one for each lot, not {means!r}")
             for mean in means:
-                check_real(name, mean, 0, 500)
+                real(name, mean, 0, 500)
             object.__setattr__(self, name, tuple(map(float, means)))
         days = [_day(self.capacity, self.requests[lot], self.returns[lot]) for lot in (0, 1)]
         vars(self).update(
@@ -64,7 +64,7 @@ class CarRental(Model):
 
     def validate(self, state: Cars) -> None:
         for cars in state:
-            check_whole("the cars at a lot", cars, 0, self.capacity)
+            whole("the cars at a lot", cars, 0, self.capacity)
 
 
 def _day(

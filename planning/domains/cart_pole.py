@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planning.learning.settings import real, whole
 from planning.model import Model
+from planning.parameters import real, whole
 from planning.randomness import uniform
 
 _TRACK = 2.4

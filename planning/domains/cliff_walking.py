@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from planning.domains.mazes import MOVES, Cell, check_cell, moved
-from planning.learning.settings import whole
 from planning.model import Model
+from planning.parameters import whole
 
 
 @dataclass(frozen=True)

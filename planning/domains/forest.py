@@ -4,8 +4,8 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planning.domains.parameters import check_whole, set_reals
 from planning.model import Model
+from planning.parameters import set_reals, whole
 
 
 class Plan(enum.IntEnum):
@@ -28,7 +28,7 @@ class Forest(Model):
     discount: float = 0.9
 
     def __post_init__(self) -> None:
-        check_whole("states", self.states, 2, 1 << 30)
+        whole("states", self.states, 2, 1 << 30)
         set_reals(self, "wait_reward", "cut_reward")
         set_reals(self, "fire", "discount", low=0, high=1)
 
@@ -49,7 +49,7 @@ class Forest(Model):
             yield 1 - self.fire, min(state + 1, oldest), reward
 
     def validate(self, state: int) -> None:
-        check_whole("the age class", state, 0, self.states - 1)
+        whole("the age class", state, 0, self.states - 1)
 
     def format_action(self, state: int, action: int) -> str:
         return Plan(action).name.lower()

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planning.domains.parameters import check_whole, set_reals
 from planning.model import Model
+from planning.parameters import set_reals, whole
 from planning.rules import MAX_ACTIONS
 
 
@@ -21,9 +21,9 @@ class Gambler(Model):
 
     def __post_init__(self) -> None:
         set_reals(self, "p", "discount", low=0, high=1)
-        check_whole("goal", self.goal, 2, MAX_ACTIONS)
+        whole("goal", self.goal, 2, MAX_ACTIONS)
         if self.capital is not None:
-            check_whole("capital", self.capital, 1, self.goal - 1)
+            whole("capital", self.capital, 1, self.goal - 1)
 
     def start(self) -> int:
         if self.capital is None:
@@ -41,4 +41,4 @@ class Gambler(Model):
         yield 1 - self.p, state - action, 0.0
 
     def validate(self, state: int) -> None:
-        check_whole("the capital", state, 0, self.goal)
+        whole("the capital", state, 0, self.goal)

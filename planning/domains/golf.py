@@ -4,8 +4,8 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planning.domains.parameters import check_whole, set_reals
 from planning.model import Model
+from planning.parameters import set_reals, whole
 
 
 class Club(enum.IntEnum):
@@ -39,9 +39,9 @@ class Golf(Model):
     discount: float = 1.0
 
     def __post_init__(self) -> None:
-        check_whole("length", self.length, 1, 1 << 20)
-        check_whole("water_from", self.water_from, 2, 1 << 20)
-        check_whole("water_to", self.water_to, self.water_from, 1 << 20)
+        whole("length", self.length, 1, 1 << 20)
+        whole("water_from", self.water_from, 2, 1 << 20)
+        whole("water_to", self.water_to, self.water_from, 1 << 20)
         set_reals(self, "discount", low=0, high=1)
 
     def start(self) -> int:
@@ -65,7 +65,7 @@ class Golf(Model):
             yield 1 / (2 * scatter + 1), state if wet else left, -2.0 if wet else -1.0
 
     def validate(self, state: int) -> None:
-        check_whole("the yards to the hole", state, 0, max(self.length, _SCATTER[-1]))
+        whole("the yards to the hole", state, 0, max(self.length, _SCATTER[-1]))
 
     def format_action(self, state: int, action: int) -> str:
         return Club(action).name.lower()

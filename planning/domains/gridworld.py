@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from planning.domains.parameters import check_whole, set_reals
 from planning.model import Model
+from planning.parameters import set_reals, whole
 from planning.randomness import Seed, below, make_rng
 
 Cell = tuple[int, int]
@@ -118,8 +118,8 @@ class Gridworld(Model):
 
     def validate(self, state: Cell) -> None:
         row, column = state
-        check_whole("the row", row, 0, self.kinds.shape[0] - 1)
-        check_whole("the column", column, 0, self.kinds.shape[1] - 1)
+        whole("the row", row, 0, self.kinds.shape[0] - 1)
+        whole("the column", column, 0, self.kinds.shape[1] - 1)
         if self.kinds[row, column] == _WALL:
             raise ValueError(f"{(row, column)} is a wall")
 
@@ -145,8 +145,8 @@ def maze(
     rows: int = 10, columns: int = 10, slip: float = 0.0, discount: float = 1.0, seed: Seed = 0
 ) -> Gridworld:
     """A random maze of rooms, with one way between any two. Each step to the far corner costs 1."""
-    check_whole("rows", rows, 2, 2000)
-    check_whole("columns", columns, 2, 2000)
+    whole("rows", rows, 2, 2000)
+    whole("columns", columns, 2, 2000)
     rng = make_rng(seed)
     cells = [["#"] * (2 * columns - 1) for _ in range(2 * rows - 1)]
     cells[0][0], trail = "S", [(0, 0)]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planning.domains.parameters import check_whole, set_reals
 from planning.model import Model
+from planning.parameters import set_reals, whole
 from planning.rules import MAX_ACTIONS
 
 
@@ -23,9 +23,9 @@ class Inventory(Model):
     discount: float = 0.95
 
     def __post_init__(self) -> None:
-        check_whole("capacity", self.capacity, 1, 1 << 30)
-        check_whole("max_order", self.max_order, 1, MAX_ACTIONS - 1)
-        check_whole("max_demand", self.max_demand, 0, 1 << 16)
+        whole("capacity", self.capacity, 1, 1 << 30)
+        whole("max_order", self.max_order, 1, MAX_ACTIONS - 1)
+        whole("max_demand", self.max_demand, 0, 1 << 16)
         set_reals(self, "price", "unit_cost", "order_cost", "holding_cost")
         set_reals(self, "discount", low=0, high=1)
 
@@ -44,4 +44,4 @@ class Inventory(Model):
             yield 1 / (self.max_demand + 1), stock - sold, profit
 
     def validate(self, state: int) -> None:
-        check_whole("the stock", state, 0, self.capacity)
+        whole("the stock", state, 0, self.capacity)

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from planning.learning.settings import real, whole
 from planning.model import Model
+from planning.parameters import real, whole
 
 Cell = tuple[int, int]
 

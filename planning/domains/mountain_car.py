@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planning.learning.settings import real
 from planning.model import Model
+from planning.parameters import real
 from planning.randomness import uniform
 
 _LEFT, _GOAL, _RIGHT = -1.2, 0.5, 0.6

@@ -4,8 +4,8 @@ import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from planning.domains.parameters import check_real, check_whole, set_reals
 from planning.model import Model
+from planning.parameters import real, set_reals, whole
 
 
 class Choice(enum.IntEnum):
@@ -30,8 +30,8 @@ class QuizShow(Model):
         if not lists or not 0 < len(self.chances) == len(self.prizes):
             raise ValueError("chances and prizes must be lists with one number for each question")
         for chance, prize in zip(self.chances, self.prizes, strict=True):
-            check_real("a chance", chance, 0, 1)
-            check_real("a prize", prize)
+            real("a chance", chance, 0, 1)
+            real("a prize", prize)
         for name in ("chances", "prizes"):
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
         set_reals(self, "discount", low=0, high=1)
@@ -62,7 +62,7 @@ class QuizShow(Model):
         return total
 
     def validate(self, state: int) -> None:
-        check_whole("the question", state, 0, len(self.prizes))
+        whole("the question", state, 0, len(self.prizes))
 
     def format_action(self, state: int, action: int) -> str:
         return Choice(action).name.lower()

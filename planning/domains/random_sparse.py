@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from planning.domains.parameters import check_whole
 from planning.mdp import MDP
+from planning.parameters import whole
 from planning.randomness import Seed, make_rng
 
 MAX_TRANSITIONS = 1 << 29
@@ -18,9 +18,9 @@ def random_sparse(
 ) -> MDP:
     """Each pair pays a uniform reward in [0, 1) and leads to states drawn with replacement."""
     for name, count in ("states", states), ("actions", actions), ("successors", successors):
-        check_whole(name, count, 1, MAX_TRANSITIONS)
+        whole(name, count, 1, MAX_TRANSITIONS)
     rows = int(states) * int(actions)
-    check_whole("states * actions * successors", rows * int(successors), 1, MAX_TRANSITIONS)
+    whole("states * actions * successors", rows * int(successors), 1, MAX_TRANSITIONS)
     rng = make_rng(seed)
     probability = rng.standard_exponential((rows, successors))
     probability /= probability.sum(axis=1, keepdims=True)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planning.learning.settings import real, whole
 from planning.model import Model
+from planning.parameters import real, whole
 
 
 @dataclass(frozen=True)

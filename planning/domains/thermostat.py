@@ -4,8 +4,8 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from planning.domains.parameters import check_whole, set_reals
 from planning.model import Model
+from planning.parameters import set_reals, whole
 
 Room = tuple[int, int]
 """The temperature, and the heater's setting."""
@@ -36,9 +36,9 @@ class Thermostat(Model):
     discount: float = 0.95
 
     def __post_init__(self) -> None:
-        check_whole("coldest", self.coldest, -(1 << 20), 1 << 20)
-        check_whole("warmest", self.warmest, self.coldest, 1 << 20)
-        check_whole("target", self.target, self.coldest, self.warmest)
+        whole("coldest", self.coldest, -(1 << 20), 1 << 20)
+        whole("warmest", self.warmest, self.coldest, 1 << 20)
+        whole("target", self.target, self.coldest, self.warmest)
         set_reals(self, "fuel_cost", "switch_cost")
         set_reals(self, "response", "discount", low=0, high=1)
 
@@ -59,8 +59,8 @@ class Thermostat(Model):
         yield 1 - self.response, (temperature, setting), -cost
 
     def validate(self, state: Room) -> None:
-        check_whole("the temperature", state[0], self.coldest, self.warmest)
-        check_whole("the heater's setting", state[1], 0, 1)
+        whole("the temperature", state[0], self.coldest, self.warmest)
+        whole("the heater's setting", state[1], 0, 1)
 
     def format_action(self, state: Room, action: int) -> str:
         return Heater(action).name.lower()

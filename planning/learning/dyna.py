@@ -17,11 +17,11 @@ from planning.learning.learned import LearnedModel, model_of_agent
 from planning.learning.learner import GREATEST, Learner
 from planning.learning.parts import Array, Dice
 from planning.learning.run import Run
-from planning.learning.settings import real, whole
 from planning.learning.surroundings import Surroundings
 from planning.learning.table import Table, best_in
 from planning.limit import Limit
 from planning.model import Model, is_deterministic
+from planning.parameters import real, whole
 from planning.randomness import Seed
 
 

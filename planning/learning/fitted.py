@@ -19,12 +19,12 @@ from planning.budget import Budget, ProgressOption
 from planning.compiler import Struct, kernel
 from planning.errors import ModelError
 from planning.learning.parts import Array, longer
-from planning.learning.settings import box, whole
 from planning.learning.vectors import flatten, is_continuous, state_store, vectors_for
 from planning.learning.worlds import check_single
 from planning.limit import Limit
 from planning.mdp import MDP
 from planning.model import Model, is_deterministic, require
+from planning.parameters import box, whole
 from planning.randomness import Seed, make_rng
 from planning.result import Result
 from planning.rules import MAX_ACTIONS, Rules, Store

@@ -11,8 +11,8 @@ from planning.compiler import identity
 from planning.errors import ModelError
 from planning.files import StrPath, load_archive, save_archive
 from planning.learning.parts import END, Array
-from planning.learning.settings import real
 from planning.mdp import MDP, Labels
+from planning.parameters import real
 from planning.tables.archive import refusing_damage
 from planning.tables.label_codec import decode_labels, encode_labels
 from planning.tables.transitions import END as END_LABEL

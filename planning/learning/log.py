@@ -13,7 +13,7 @@ from planning.learning.parts import Array
 from planning.learning.worlds import plain
 from planning.mdp import Labels
 from planning.mdp.rows import as_floats
-from planning.tables.csv_model import _check_spelling as check_spelling
+from planning.tables.csv_model import check_spelling
 from planning.tables.csv_table import TRANSITION_COLUMNS, Column, CsvTable
 from planning.tables.transitions import labelled
 

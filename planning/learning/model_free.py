@@ -12,13 +12,13 @@ from planning.learning.agent import Agent, run_once
 from planning.learning.learner import EXPECTED, GREATEST, SAMPLED, Learner
 from planning.learning.parts import Dice
 from planning.learning.run import Run
-from planning.learning.settings import real, whole
 from planning.learning.surroundings import Surroundings
 from planning.learning.table import Table
 from planning.learning.tiles import Linear, TileCoder
 from planning.learning.worlds import listed_actions
 from planning.limit import Limit
 from planning.model import Model, require
+from planning.parameters import real, whole
 
 TRACES = ("dutch", "replacing", "accumulating")
 

@@ -17,11 +17,11 @@ from planning.compiler import Struct, kernel, provides
 from planning.errors import ModelError
 from planning.index import FULL, new_index
 from planning.learning.parts import Array
-from planning.learning.settings import box, real, whole
 from planning.learning.vectors import flatten, is_continuous, state_store, vectors_for
 from planning.learning.worlds import check_single
 from planning.limit import Limit, Stop
 from planning.model import Model, is_deterministic
+from planning.parameters import box, real, whole
 from planning.randomness import Seed, make_rng
 from planning.result import Result
 from planning.rules import MAX_ACTIONS, Rules, Store, values_in

@@ -16,8 +16,8 @@ from planning.compiler import Struct, options
 from planning.compiler.primitives import mix, shift_right, wrap
 from planning.errors import ModelError
 from planning.learning.parts import Array, Part, Step, within
-from planning.learning.settings import box, whole
 from planning.learning.traces import Feature
+from planning.parameters import box, whole
 
 MAX_WEIGHTS = 1 << 28
 """The most weights that linear values may have: features times actions."""

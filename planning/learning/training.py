@@ -8,10 +8,10 @@ from planning.compiler import provides
 from planning.errors import ModelError
 from planning.learning.episodes import Record, play
 from planning.learning.run import Phase, Run
-from planning.learning.settings import whole
 from planning.learning.worlds import is_env
 from planning.limit import Limit, Stop
 from planning.model import Model
+from planning.parameters import whole
 
 if TYPE_CHECKING:
     from planning.learning.agent import Agent

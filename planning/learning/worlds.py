@@ -12,8 +12,8 @@ from planning.compiler.marks import compiles_as
 from planning.compiler.store import digest
 from planning.errors import IllegalActionError, ModelError
 from planning.learning.parts import Step
-from planning.learning.settings import whole
 from planning.model import Model, require, supports
+from planning.parameters import whole
 from planning.rules import MAX_ACTIONS, Rules, Store
 
 

@@ -36,7 +36,7 @@ def read_transitions(table: CsvTable, discount: float | None) -> MDP:
         np.asarray(reward - table.numbers("cost") if "cost" in table else reward),
         table.flags("done") if "done" in table else None,
     )
-    _check_spelling(table, names, listed)
+    check_spelling(table, names, listed)
     states, actions = labelled("state", names), labelled("action", action_names)
     if _are_small_numbers(action_names):  # so that a policy reads as the file does
         listed = listed._replace(action=np.array(action_names, np.int32)[action])
@@ -59,7 +59,7 @@ def _are_small_numbers(labels: list[Any]) -> bool:
     return isinstance(labels[0], int) and labels[0] >= 0 and labels[-1] < 2 * len(labels) + 16
 
 
-def _check_spelling(table: CsvTable, names: list[Any], listed: TransitionList) -> None:
+def check_spelling(table: CsvTable, names: list[Any], listed: TransitionList) -> None:
     """A mistyped state would quietly be a terminal state, or one that is never reached."""
     if isinstance(names[0], int):
         return

@@ -1,6 +1,5 @@
 """Minimax for any model with one player, or two who are opposed, with or without chance."""
 
-import numbers
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,6 +10,7 @@ from planning.compiler import provides
 from planning.errors import ModelError
 from planning.limit import Limit
 from planning.model import Model, require, supports
+from planning.parameters import whole
 from search.alphabeta.result import MinimaxResult
 from search.alphabeta.run import Request, Run
 from search.alphabeta.table import TranspositionTable, pairs_in
@@ -55,13 +55,11 @@ def minimax(
     (1.0, True, 3)
     """
     check_searchable(game)
-    for name, count in (("lines", lines), ("threads", threads)):
-        if not isinstance(count, numbers.Integral) or count < 1:
-            raise ValueError(f"{name} must be a positive integer, not {count!r}")
+    lines, threads = whole("lines", lines, 1), whole("threads", threads, 1, 1024)
     state = game.adopt(state)
     history = list(history) or list(game.history(state) if provides(game, "history") else ())  # type: ignore[attr-defined]
     request = Request(
-        state, limit, int(lines), history, None if actions is None else list(actions), int(threads),
+        state, limit, lines, history, None if actions is None else list(actions), threads,
         pairs_in(megabytes), table, progress, on_depth, cancel,
     )  # fmt: skip
     return with_evaluator(

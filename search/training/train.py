@@ -1,7 +1,6 @@
 """Trains a linear evaluator by self-play, with checkpoints."""
 
 import math
-import numbers
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,6 +15,7 @@ from planning.files import StrPath, load_archive, save_archive
 from planning.learning.traces import Traces
 from planning.limit import Limit, Stop
 from planning.model import Model
+from planning.parameters import real, whole
 from planning.randomness import Seed, make_rng
 from planning.result import Result
 from search.alphabeta.minimax import check_searchable
@@ -125,16 +125,14 @@ def _settings(
         raise ValueError(f"method must be one of {', '.join(_DEFAULTS)}, not {method!r}")
     depth = _DEFAULTS[method][0] if depth is None else depth
     alpha = _DEFAULTS[method][1] if alpha is None else alpha
-    for name, value, sound, wanted in (
-        ("depth", depth, isinstance(depth, numbers.Integral) and 1 <= depth <= 64, "from 1 to 64"),
-        ("alpha", alpha, 0 < alpha <= 1, "above 0 and at most 1"),
-        ("lam", lam, 0 <= lam <= 1, "from 0 to 1"),
-        ("epsilon", epsilon, 0 <= epsilon <= 1, "from 0 to 1"),
-        ("settling", settling, settling > 0, "above 0"),
-    ):
-        if not sound:
-            raise ValueError(f"{name} must be {wanted}, not {value!r}")
-    return Settings(method, int(depth), float(alpha), float(lam), float(epsilon), float(settling))
+    return Settings(
+        method,
+        whole("depth", depth, 1, 64),
+        real("alpha", alpha, 0, 1, above=True),
+        real("lam", lam, 0, 1),
+        real("epsilon", epsilon, 0, 1),
+        real("settling", settling, 0, above=True),
+    )
 
 
 class _Run:

@@ -1,4 +1,4 @@
-"""Checks on the numbers that learners and their domains are given."""
+"""Checks on the numbers that algorithms and domains are given. Kernels check nothing."""
 
 import math
 import numbers
@@ -38,3 +38,9 @@ def box(low: ArrayLike, high: ArrayLike) -> tuple[NDArray[np.float64], NDArray[n
     if not (least < most).all():
         raise ValueError(f"low must be below high along every axis, not {low!r} and {high!r}")
     return least, most
+
+
+def set_reals(model: Any, *names: str, low: float = -math.inf, high: float = math.inf) -> None:
+    """Check parameters and store them as floats, so that 1 and 1.0 share their compiled code."""
+    for name in names:
+        object.__setattr__(model, name, real(name, getattr(model, name), low, high))
