@@ -21,7 +21,7 @@ from search.montecarlo.tree import Tree, replant
 
 DEFAULT_SIMULATIONS = 10_000
 _NODES_PER_SIMULATION = 8
-_NODES_PER_SECOND = 60_000_000  # more than a thread can fill
+_NODES_PER_SECOND = 25_000_000  # more than a thread can fill
 _COPIED_PER_SECOND = 4_000_000  # of a time limit, so that reuse takes a small part of it
 _INTERPRETER_SLOWNESS = 300
 _STEPS_PER_SIMULATION = 30  # what the hunt for a faster win may spend
