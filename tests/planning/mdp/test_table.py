@@ -155,6 +155,13 @@ def test_later_changes_to_the_callers_arrays_do_not_reach_the_table(dense):
         mdp.discount = 2
 
 
+def test_without_a_copy_the_table_takes_the_arrays_over():
+    matrix = sparse.csr_array(FLAT)
+    mdp = MDP(matrix, R, 0.9, copy=False)
+    assert np.shares_memory(mdp.probability, matrix.data)
+    assert planning.solve(mdp).value == planning.solve(MDP(P, R, 0.9)).value
+
+
 def test_labels_name_the_start_the_ends_and_the_notation():
     mdp = MDP(P, R, 0.9, start={"b": 0.25, "c": 0.75}, terminal=["d"], **NAMES)
     assert list(mdp.starts()) == [(0.25, 1), (0.75, 2)]
