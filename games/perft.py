@@ -21,7 +21,7 @@ def perft(game: Model, state: Any, depth: int) -> int:
     depth = whole("depth", depth, 0, MAX_DEPTH)
     state = game.adopt(state)
     if provides(game, "for_perft"):  # by convention, perft plays on through some draws
-        game = game.for_perft()
+        game = game.for_perft()  # type: ignore[attr-defined]
     rules = bind(game)
     actions = rules.new_store(rules.action, MAX_ACTIONS)
     with Budget("perft", None, "positions") as budget:

@@ -16,7 +16,7 @@ PROBABILITY_TOLERANCE = 1e-5
 _RULES = ("actions", "terminal", "player", "step", "outcomes")
 _SHORTCUTS = (
     "key", "random_action", "rollout", "value_range", "outlook", "plies_left", "search_actions",
-    "feature_changes", "default_evaluator",
+    "noisy_actions", "feature_changes", "default_evaluator",
 )  # fmt: skip
 _SOURCES = {
     "start": ("start", "starts", "sample_start"),
@@ -64,7 +64,9 @@ class Model:
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         own, parent = vars(cls), super(cls, cls)
-        if provides(cls, "player") and not any("players" in vars(c) for c in cls.__mro__[:-2]):
+        if provides(cls, "player") and not any(
+            "players" in vars(base) for base in cls.__mro__ if base is not Model
+        ):
             cls.players = 2
         # A variant must not inherit shortcuts that were only true of the rules it replaces.
         if any(name in own and provides(parent, name) for name in _RULES):
@@ -72,7 +74,11 @@ class Model:
                 if name not in own and provides(cls, name):
                     setattr(cls, name, None)
         if "features" in own and provides(parent, "features"):
-            for name in {"feature_changes", "default_evaluator", "untrained_evaluator"} - own.keys():
+            for name in {
+                "feature_changes",
+                "default_evaluator",
+                "untrained_evaluator",
+            } - own.keys():
                 setattr(cls, name, None)
         if "sample" not in own and any(
             n in own and provides(parent, n) for n in ("outcomes", "step")

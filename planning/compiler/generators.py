@@ -121,7 +121,7 @@ def _appends(code: Body, source: Any) -> list[Any] | None:
         onward += [target for target in last.get_targets() if target not in onward]
     parts: list[Any] = []
     for _, statement in placed:
-        value = getattr(statement, "value", None)
+        value: Any = getattr(statement, "value", None)
         assigned = statement.target if isinstance(statement, ir.Assign) else None
         used = [variable for variable in statement.list_vars() if variable is not assigned]
         operation = getattr(value, "op", None)

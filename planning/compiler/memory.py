@@ -30,7 +30,8 @@ def inline_memory(module: Any) -> None:
 def _definitions() -> str:
     module = ir.Module()
     for name, change in ("NRT_incref", 1), ("NRT_decref", -1):
-        _count(*_define(module, name, _VOID, _POINTER), change)
+        builder, record = _define(module, name, _VOID, _POINTER)
+        _count(builder, record, change)
     _allocate(*_define(module, "NRT_MemInfo_alloc_aligned", _POINTER, _WORD, cgutils.int32_t))
     builder, record = _define(module, "NRT_MemInfo_data_fast", _POINTER, _POINTER)
     builder.ret(builder.load(_field(builder, record, _DATA, _POINTER)))

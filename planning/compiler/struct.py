@@ -55,6 +55,8 @@ class View:
         fields, constants = {}, {}
         self._sources: list[tuple[Any, Snapshot]] = [(type(model), snapshot)]
         for name, value in attributes.items():
+            if isinstance(value, dict) and name not in snapshot.names:
+                continue  # no method reads it, so its contents must not cause a recompile
             if isinstance(value, (FunctionType, dict, type(None))) or name in _final_names(
                 type(model)
             ):

@@ -172,10 +172,7 @@ def test_a_logistic_fit_gives_each_position_its_mean_result():
 def test_othello_features_are_the_same_under_every_symmetry():
     game = games.load("othello")
     rows = np.array(
-        [
-            list(row)
-            for row in game.format(game.parse("f5 d6 c3 d3 c4 f4 f6 b4 f3"))[:-2].split("/")
-        ]
+        [list(row) for row in game.format(game.parse("f5 d6 c3 d3 c4 f4 f6 b4 f3"))[:-2].split("/")]
     )
     seen = set()
     for board in [np.rot90(side, turns) for side in (rows, rows.T) for turns in range(4)]:
