@@ -37,7 +37,7 @@ def in_python(method: F) -> F:
     The method takes no arguments and returns a truth value. It sees and may change the struct's
     numbers and the contents of its arrays, but must not replace an array.
     """
-    from planning.compiler.struct import call_python
+    from planning.compiler.crossing import call_python
 
     name = method.__name__
 

@@ -11,7 +11,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.environment import lookup_environment
 from numba.core.registry import cpu_target
 
-from planning.compiler import idioms  # noqa: F401  (registers its overloads)
+from planning.compiler import crossing, idioms, members  # noqa: F401  (they extend Numba)
 from planning.compiler.cache import MachineCode
 from planning.compiler.checked import CheckedLower
 from planning.compiler.marks import NeedsInterpreter
@@ -181,7 +181,7 @@ def compile_kernel(build: Build, symbol: str) -> MachineCode:
 def _optimise_and_emit(module: llvm.ModuleRef) -> bytes:
     generator = cpu_target.target_context.codegen()
     # The first round inlines, so that reference counts pair up and are pruned, and the second
-    # vectorises the loops that they no longer obstruct.
+    # vectorises the loops that they would obstruct.
     try:
         for option, (ours, _) in _INLINING.items():
             llvm.set_option("", f"--{option}={ours}")

@@ -4,26 +4,21 @@ A struct crosses into a kernel as a pointer to a copy of its fields. Arrays are 
 one costs no reference counting, and changed numbers are written back when the kernel returns.
 """
 
-import contextlib
 import dataclasses
 import enum
 import functools
 import hashlib
-import operator
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, imputils, types
+from numba.core import cgutils, types
 from numba.core.errors import NumbaError
-from numba.core.typing import templates
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+from numba.extending import models, register_model
 
-from planning.compiler.routine import Routine, RoutineError, RoutineType
+from planning.compiler.routine import Routine
 from planning.compiler.snapshot import (
-    Property,
     Snapshot,
     Static,
     Unsupported,
@@ -243,183 +238,4 @@ class _RecordModel(models.StructModel):
         super().__init__(manager, kind, [*members, ("object", types.pyobject)])
 
 
-class MethodType(RoutineType):
-    """A method bound to a struct. Its value is the struct's pointer."""
-
-    def __init__(self, routine: Routine, owner: StructType) -> None:
-        self.routine, self.owner = routine, owner
-        types.Dummy.__init__(self, f"{owner.name}.{routine.name}")
-
-    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
-        return self.routine.signature((self.owner, *args), kws).as_method()
-
-
 register_model(StructType)(models.OpaqueModel)
-register_model(MethodType)(models.OpaqueModel)
-
-
-@templates.infer_getattr
-class _Attributes(templates.AttributeTemplate):
-    key = StructType
-
-    def generic_resolve(self, owner: StructType, name: str) -> Any:
-        if name in owner.fields:
-            return owner.fields[name]
-        if name not in owner.members:
-            raise RoutineError(
-                f"{owner.title} has no attribute {name!r} that compiled code can use"
-            )
-        member = owner.members[name]
-        if isinstance(member, Unsupported):
-            raise RoutineError(member.complaint(name))
-        if isinstance(member, Routine):
-            return MethodType(member, owner)
-        if isinstance(member, Property):
-            return member.getter.signature((owner,)).return_type
-        kind = self.context.resolve_value_type(getattr(member, "routine", member))
-        return kind.copy(readonly=True) if isinstance(kind, types.Array) else kind
-
-
-@imputils.lower_getattr_generic(StructType)
-def _read(context: Any, builder: Any, owner: StructType, pointer: Any, name: str) -> Any:
-    kind = context.typing_context.resolve_getattr(owner, name)
-    if name not in owner.fields:
-        member = owner.members[name]
-        if isinstance(member, Routine):
-            return pointer
-        if isinstance(member, Property):
-            return member.getter.call(context, builder, (owner,), [pointer])
-        if isinstance(member, Static):
-            return context.get_dummy_value()
-        return context.get_constant_generic(builder, kind, member)
-    value = builder.load(owner.record(context, builder, pointer)._get_ptr_by_name(f"now_{name}"))
-    if name not in owner.numbers:
-        value.set_metadata("invariant.load", builder.module.add_metadata([]))
-    if isinstance(kind, (types.Array, types.NumPyRandomGeneratorType)):
-        # A constant null owner lets LLVM delete every reference count on the borrowed value.
-        borrowed = cgutils.create_struct_proxy(kind)(context, builder, value=value)
-        borrowed.meminfo = cgutils.get_null_value(borrowed.meminfo.type)
-        return borrowed._getvalue()
-    return imputils.impl_ret_borrowed(context, builder, kind, value)
-
-
-@imputils.lower_setattr_generic(StructType)
-def _write(context: Any, builder: Any, sig: Any, args: Any, name: str) -> None:
-    owner = sig.args[0]
-    if name not in owner.numbers:
-        raise RoutineError(f"compiled code cannot assign to {owner.title}.{name}")
-    setattr(owner.record(context, builder, args[0]), f"now_{name}", args[1])
-
-
-def _forward(operation: Any, method: str, arity: int) -> None:
-    """Have `operation` on a struct call its special method."""
-
-    class Template(templates.AbstractTemplate):
-        def generic(self, args: Any, kws: Any) -> Any:
-            if isinstance(args[0], StructType) and method in args[0].members:
-                return args[0].members[method].signature(args).replace(pysig=None)
-            return None
-
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return sig.args[0].members[method].call(context, builder, sig.args, args)
-
-    templates.infer_global(operation)(Template)
-    imputils.lower_builtin(operation, StructType, *[types.Any] * arity)(lower)
-
-
-_forward(operator.getitem, "__getitem__", 1)
-_forward(operator.setitem, "__setitem__", 2)
-_forward(operator.contains, "__contains__", 1)
-_forward(len, "__len__", 0)
-
-
-@imputils.lower_constant(StructType)
-def _fieldless(context: Any, builder: Any, owner: StructType, value: Any) -> Any:
-    return context.get_dummy_value()
-
-
-def _fetch_numbers(owner: StructType, record: Any, api: Any) -> None:
-    for name in owner.numbers:
-        field = api.object_getattr_string(record.object, name)
-        value = api.to_native_value(owner.fields[name], field).value
-        setattr(record, f"now_{name}", value)
-        setattr(record, f"was_{name}", value)
-        api.decref(field)
-
-
-def _send_numbers(owner: StructType, record: Any, api: Any) -> None:
-    """Only changed numbers are sent, so threads that share a struct do not undo each other."""
-    builder = api.builder
-    for name in owner.numbers:
-        kind, now, was = (
-            owner.fields[name],
-            getattr(record, f"now_{name}"),
-            getattr(record, f"was_{name}"),
-        )
-        differs = builder.fcmp_unordered if isinstance(kind, types.Float) else builder.icmp_unsigned
-        with builder.if_then(differs("!=", now, was)):
-            boxed = api.from_native_value(kind, now)
-            api.object_setattr_string(record.object, name, boxed)
-            api.decref(boxed)
-
-
-@unbox(StructType)
-def _unbox(owner: StructType, obj: Any, c: Any) -> Any:
-    record = owner.record(c.context, c.builder)
-    record.object = obj
-    owned = []
-    for name, kind in owner.fields.items():
-        if name in owner.numbers:
-            continue
-        field = c.pyapi.object_getattr_string(obj, name)
-        if isinstance(kind, types.Array):
-            slot = record._get_ptr_by_name(f"now_{name}")
-            adaptor = ir.FunctionType(cgutils.int32_t, [c.pyapi.pyobj, cgutils.voidptr_t])
-            borrow = cgutils.get_or_insert_function(
-                c.builder.module, adaptor, "numba_adapt_ndarray"
-            )
-            c.builder.call(borrow, [field, c.builder.bitcast(slot, cgutils.voidptr_t)])
-        else:
-            owned.append((kind, c.unbox(kind, field)))
-            setattr(record, f"now_{name}", owned[-1][1].value)
-        c.pyapi.decref(field)
-    _fetch_numbers(owner, record, c.pyapi)
-
-    def cleanup() -> None:
-        with c.pyapi.err_push() if owner.numbers else contextlib.nullcontext():
-            _send_numbers(owner, record, c.pyapi)
-        for kind, native in owned:
-            if native.cleanup is not None:
-                native.cleanup()
-            c.context.nrt.decref(c.builder, kind, native.value)
-
-    pointer = c.builder.bitcast(record._getpointer(), cgutils.voidptr_t)
-    return NativeValue(pointer, is_error=c.pyapi.c_api_error(), cleanup=cleanup)
-
-
-@intrinsic(prefer_literal=True)
-def _call_python(typing: Any, owner: Any, name: Any) -> Any:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        api = context.get_python_api(builder)
-        record = owner.record(context, builder, args[0])
-        lock = api.gil_ensure()
-        _send_numbers(owner, record, api)
-        answer = api.call_method(record.object, name.literal_value)
-        with cgutils.if_unlikely(builder, cgutils.is_null(builder, answer)):
-            api.gil_release(lock)
-            context.call_conv.return_exc(builder)
-        truth = api.object_istrue(answer)
-        api.decref(answer)
-        _fetch_numbers(owner, record, api)
-        api.gil_release(lock)
-        return cgutils.is_not_null(builder, truth)
-
-    return types.boolean(owner, name), emit
-
-
-def call_python(owner: Struct, name: str) -> bool:
-    """Run a method in the interpreter. See `marks.in_python`."""
-    return bool(getattr(owner, name)())
-
-
-vars(call_python)["plyward_native"] = _call_python
