@@ -11,6 +11,7 @@ from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
+from games.notation import read_grid
 from games.weights import shipped
 from planning import Model
 from planning.compiler.primitives import lowest_bit, popcount
@@ -223,8 +224,26 @@ class ConnectFour(Model):
             raise ValueError("whether the game is over does not match the stones")
 
     def parse(self, text: str) -> Position:
-        """The position after these columns, such as "4453"."""
+        """The position after these columns, such as "4453", or one that `format` wrote."""
+        if "/" in text:
+            return self._from_grid(text)
         state: Position = super().parse(" ".join(text))
+        return state
+
+    def _from_grid(self, text: str) -> Position:
+        first, second = (
+            sum(
+                1 << cell % self.columns * (self.rows + 1) + self.rows - 1 - cell // self.columns
+                for cell in range(self.rows * self.columns)
+                if stones >> cell & 1
+            )
+            for stones in read_grid(text, self.rows, self.columns)
+        )
+        mine, theirs = (first, second) if popcount(first) == popcount(second) else (second, first)
+        state = Position(mine, mine | theirs, self._has_line(theirs) or mine | theirs == self.board)
+        self.validate(state)
+        if popcount(first) < popcount(second):
+            raise ValueError("X plays first, so O cannot have more stones")
         return state
 
     def format(self, state: Position) -> str:

@@ -16,7 +16,7 @@ PROBABILITY_TOLERANCE = 1e-5
 _RULES = ("actions", "terminal", "player", "step", "outcomes")
 _SHORTCUTS = (
     "key", "random_action", "rollout", "value_range", "outlook", "plies_left", "search_actions",
-    "noisy_actions", "feature_changes", "default_evaluator",
+    "noisy_actions", "feature_changes", "default_evaluator", "rollout_action", "remember",
 )  # fmt: skip
 _SOURCES = {
     "start": ("start", "starts", "sample_start"),

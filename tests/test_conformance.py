@@ -1,5 +1,6 @@
 """Every built-in model passes `check_model`, and runs compiled."""
 
+import numpy as np
 import pytest
 
 import games
@@ -16,3 +17,13 @@ def test_built_in_model_conforms(source, name):
     model = source.load(name)
     planning.check_model(model, states=60)
     assert not bind(model).interpreted
+
+
+@pytest.mark.parametrize("name", games.names())
+def test_a_game_reads_the_positions_that_it_writes(name):
+    game, rng = games.load(name), np.random.default_rng(0)
+    state = game.start()
+    for _ in range(30):
+        assert tuple(game.parse(game.format(state))) == tuple(state)
+        if not game.terminal(state):
+            state = game.apply(state, rng.choice(list(game.actions(state))), seed=rng)

@@ -219,7 +219,7 @@ def _select(rules: Rules, search: Search, index: int, state: Any, mover: int) ->
         child = tree.try_next(node, search.rng)
     if child == NONE:
         weight = rule.weight(node, mover)
-        if search.wary and index == 0 and _is_due_a_survey(node):
+        if search.wary and index == 0 and is_due_a_survey(node):
             weight *= 1e6
         child, score = rule.choose(tree, node, mover, weight)
     elif search.batch is not None:
@@ -229,7 +229,7 @@ def _select(rules: Rules, search: Search, index: int, state: Any, mover: int) ->
     return child, best_solved(tree, node)["value"] >= min(score, rule.high[mover])
 
 
-def _is_due_a_survey(root: Node) -> bool:
+def is_due_a_survey(root: Node) -> bool:
     """True on sqrt(visits * children) of the visits, which go to the least visited child.
 
     UCT alone would give up on a long shot before it had once seen it pay.

@@ -20,7 +20,7 @@ from search.montecarlo.arena import NONE, Arena, Node
 from search.montecarlo.returns import Returns
 from search.montecarlo.rollouts import Rollouts
 from search.montecarlo.selection import Selection
-from search.montecarlo.simulate import _is_due_a_survey
+from search.montecarlo.simulate import is_due_a_survey
 
 
 @dataclass
@@ -87,7 +87,7 @@ def _descend(rules: Rules, search: Search, budget: Budget) -> int:
         if node["tried"] < node["count"]:
             child = tree.try_next(node, rng)
         else:
-            urge = 1e6 if index == 0 and _is_due_a_survey(node) else 1.0
+            urge = 1e6 if index == 0 and is_due_a_survey(node) else 1.0
             child = search.rule.choose(tree, node, 0, urge * search.rule.weight(node, 0))[0]
         tree.nodes[child]["visits"] += 1
         action = tree.actions[child]
