@@ -237,7 +237,7 @@ class ConnectFour(Model):
                 for cell in range(self.rows * self.columns)
                 if stones >> cell & 1
             )
-            for stones in read_grid(text, self.rows, self.columns)
+            for stones in read_grid(text, self.columns, self.columns, self.rows)
         )
         mine, theirs = (first, second) if popcount(first) == popcount(second) else (second, first)
         state = Position(mine, mine | theirs, self._has_line(theirs) or mine | theirs == self.board)

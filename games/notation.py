@@ -24,13 +24,14 @@ def write_grid(first: int, second: int, size: int, stride: int) -> str:
     )
 
 
-def read_grid(text: str, size: int, stride: int) -> tuple[int, int]:
-    """The two players' cells in what `write_grid` wrote."""
+def read_grid(text: str, size: int, stride: int, height: int = 0) -> tuple[int, int]:
+    """The two players' cells in what `write_grid` wrote. The board is square by default."""
+    height = height or size
     rows = [row.strip() for row in text.upper().split("/")]
-    if len(rows) != size or not all(re.fullmatch(f"[.XO]{{{size}}}", row) for row in rows):
+    if len(rows) != height or not all(re.fullmatch(f"[.XO]{{{size}}}", row) for row in rows):
         raise ValueError(
-            f"{text!r:.80} is not a board: write {size} rows of {size} cells, each X, O or a dot, "
-            "with / between the rows"
+            f"{text!r:.80} is not a board: write {height} rows of {size} cells, each X, O or a "
+            "dot, with / between the rows"
         )
     cells = "".join(row.ljust(stride, ".") for row in rows)
     first, second = (sum(1 << n for n, cell in enumerate(cells) if cell == mark) for mark in "XO")
