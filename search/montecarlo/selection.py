@@ -106,6 +106,15 @@ class Selection(Struct):
         return child["visits"] - child["pending"] if self.batched else child["visits"]  # type: ignore[no-any-return]
 
 
+def is_due_a_survey(root: Node) -> bool:
+    """True on sqrt(visits * children) of the visits, which go to the least visited child.
+
+    UCT alone would give up on a long shot before it had once seen it pay.
+    """
+    now = float(root["visits"]) * root["tried"]
+    return int(math.sqrt(now)) > int(math.sqrt(now - root["tried"]))
+
+
 def _mean_of_children(tree: Arena, node: Node, rule: Selection) -> float:
     total, visits = 0.0, 0
     for index in range(node["first"], node["first"] + node["tried"]):

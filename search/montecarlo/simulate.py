@@ -17,7 +17,7 @@ from search.montecarlo.batches import Batch
 from search.montecarlo.proofs import Proofs, best_solved
 from search.montecarlo.returns import Returns
 from search.montecarlo.rollouts import Rollouts
-from search.montecarlo.selection import Selection
+from search.montecarlo.selection import Selection, is_due_a_survey
 from search.montecarlo.widening import Widening
 
 MAX_DEPTH = 1024
@@ -227,15 +227,6 @@ def _select(rules: Rules, search: Search, index: int, state: Any, mover: int) ->
     if search.proofs is None or node["best"] == NONE:
         return child, False
     return child, best_solved(tree, node)["value"] >= min(score, rule.high[mover])
-
-
-def is_due_a_survey(root: Node) -> bool:
-    """True on sqrt(visits * children) of the visits, which go to the least visited child.
-
-    UCT alone would give up on a long shot before it had once seen it pay.
-    """
-    now = float(root["visits"]) * root["tried"]
-    return int(math.sqrt(now)) > int(math.sqrt(now - root["tried"]))
 
 
 def _is_awaited(tree: Arena, node: Node) -> bool:

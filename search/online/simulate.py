@@ -19,8 +19,7 @@ from planning.rules import Rules, Store
 from search.montecarlo.arena import NONE, Arena, Node
 from search.montecarlo.returns import Returns
 from search.montecarlo.rollouts import Rollouts
-from search.montecarlo.selection import Selection
-from search.montecarlo.simulate import is_due_a_survey
+from search.montecarlo.selection import Selection, is_due_a_survey
 
 
 @dataclass
