@@ -7,8 +7,8 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import chess
@@ -80,12 +80,15 @@ def speed() -> None:
         )
 
 
+def solves(row: str) -> bool:
+    board, notes = chess.Board.from_epd(row)
+    return search.minimax(CHESS, board, Limit(seconds=1)).move in map(str, notes["bm"])
+
+
 def tactics() -> None:
-    suite = problems(DATA / "chess" / "wac.epd")
-    found = [search.minimax(CHESS, board, Limit(seconds=1)).move for board, _ in suite]
-    solved = sum(
-        move in map(str, notes["bm"]) for move, (_, notes) in zip(found, suite, strict=True)
-    )
+    suite = (DATA / "chess" / "wac.epd").read_text().splitlines()
+    with ProcessPoolExecutor(2) as pool:
+        solved = sum(pool.map(solves, suite))
     print(f"Win At Chess at 1 s a position: {solved} of {len(suite)}\n")
 
 
@@ -122,22 +125,18 @@ def learning() -> None:
             counts, results = (30, 100, 300, 1000, 3000), []
             with tempfile.TemporaryDirectory() as folder:
                 for count in counts:
-                    began = time.perf_counter()
                     trained = search.train(
                         CHESS, Limit(episodes=count), method=method, depth=2, lam=0.8, alpha=0.1,
                         epsilon=0.03, settling=2000, evaluator=search.LinearEvaluator.zeros(CHESS),
                         checkpoint=Path(folder) / "weights.npz", seed=0,
                     )  # fmt: skip
-                    seconds, bot = (
-                        time.perf_counter() - began,
-                        games.bot(limit, evaluator=trained.evaluator),
-                    )
+                    bot = games.bot(limit, evaluator=trained.evaluator)
                     results.append(
                         plyward.match(
                             CHESS, bot, yardstick, 60, openings=OPENINGS, workers=2, seed=0
                         )
                     )
-                    yield label, count, seconds, results[-1].score, results[-1].elo
+                    yield label, count, results[-1].score, results[-1].elo
             (line,) = axes.plot(counts, [r.elo for r in results], "o-", label=label)
             band = [
                 [max(r.elo_low, -900) for r in results],
@@ -145,7 +144,7 @@ def learning() -> None:
             ]
             axes.fill_between(counts, *band, alpha=0.15, color=line.get_color(), linewidth=0)
 
-    print_table(("Method", "Games", "Seconds since the row above", "Score", "Elo"), rows())
+    print_table(("Method", "Games", "Score", "Elo"), rows())
     axes.axhline(0, color="grey", linewidth=0.8)
     axes.set(
         xscale="log",

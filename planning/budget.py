@@ -166,7 +166,8 @@ class Budget(Struct):
         """
         if count == 1:
             return [work(0, self)]
-        spent, began, left = self.done, self.seconds, self._cap - self.done
+        spent, left = self.done, self._cap - self.done
+        began = self._began + compile_clock.seconds  # each thread has its own compile clock
         shares = [object.__new__(Budget) for _ in range(count)]
         self._family += shares
 
@@ -175,7 +176,7 @@ class Budget(Struct):
             vars(share).update(vars(self), done=0, due=1, _polled_done=0, _stride=1)
             share._cap = left // count + (number < left % count)
             share._progress = number == 0 and self._progress
-            share._began = time.perf_counter() - compile_clock.seconds - began
+            share._began = began - compile_clock.seconds
             try:
                 return work(number, share)
             except BaseException:

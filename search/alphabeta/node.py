@@ -87,7 +87,7 @@ def visit(
         return score
 
     bound = LOWER if score >= beta else UPPER if score <= alpha else EXACT
-    if worker.log is not None:
+    if worker.log is not None and pruning.is_quiet(rules, state, worker.order.actions[best]):
         worker.log.add(state, (decode(score) - path.gained) / path.weight, bound)
     if bound != UPPER or hint < 0:
         hint = worker.order.tag(worker.order.actions[best]) & HINT
@@ -179,7 +179,7 @@ def _try_actions(
                 best_score = max(best_score, alpha)  # all that is claimed of what was skipped
                 continue
             reduction = selective.reduction(rules, worker, index, index - at, ply, depth, on_line)
-            reduction = max(reduction - forcing, 0)
+            reduction >>= forcing
         _mark_busy(worker, action, depth, key, True)
         order.note_played(ply, action)
         # After the first action, it is cheaper to show that another is no better than to value it.

@@ -6,6 +6,7 @@ from typing import Any
 from planning.compiler import provides
 from planning.errors import ModelError
 from planning.rules import Rules
+from search.alphabeta.ordering import priority
 from search.alphabeta.path import Path
 from search.alphabeta.scores import INFINITE, ceiling
 from search.alphabeta.worker import Worker
@@ -75,3 +76,10 @@ def must_act(rules: Rules, state: Any) -> bool:
     if provides(rules.model, "must_act"):
         return bool(rules.model.must_act(state))
     return False
+
+
+def is_quiet(rules: Rules, state: Any, best: Any) -> bool:
+    """Whether the evaluator should know a position's value, rather than leave it to quiescence."""
+    if provides(rules.model, "noisy_actions"):
+        return not must_act(rules, state) and priority(rules, state, best) <= 0
+    return True

@@ -45,7 +45,7 @@ def likely_cutoff(
     if provides(rules.model, "futility_margin"):
         spare = int(min((standing - decode(beta)) / rules.model.futility_margin * 2, 100.0))
     good = depth <= _FUTILE_DEPTH and spare >= 2 * depth - _improving(worker, path.ply)
-    if provides(rules.model, "null_move") and not good and depth >= 2:
+    if provides(rules.model, "null_move") and not good and depth >= 3:
         allowed, passed = rules.model.null_move(state)
         if allowed:
             after, carried = conform(rules.state, passed), 0.0
@@ -53,7 +53,7 @@ def likely_cutoff(
                 carried = worker.evaluator.sum(rules, after)  # type: ignore[union-attr]
             worker.order.played[path.ply + 1] = 0
             path = path._replace(gained=-path.gained, carried=carried, ply=path.ply + 1)
-            below = depth - 4 - depth // 4 - min(spare // 5, 3)
+            below = max(depth - 4 - depth // 4, 1)  # a ply is needed to see a threat to win
             good = -node.visit(rules, worker, after, path, -beta, 1 - beta, below, False) >= beta
             standing = decode(beta + TAG if beta > 0 else beta)  # passing proves no more than this
     worker.taint = GUESSED
