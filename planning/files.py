@@ -29,6 +29,10 @@ def atomic_write(path: StrPath) -> Iterator[IO[bytes]]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+        with target.open("wb") as file:
+            yield file
+        return
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:

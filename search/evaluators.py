@@ -214,6 +214,7 @@ def compile_linear(game: Model, evaluator: LinearEvaluator) -> Linear:
 @falls_back
 def evaluate(game: Model, state: Any, evaluator: Evaluator | None = None) -> float:
     """A state's heuristic value for the player to move, by default the game's own."""
+    state = game.adopt(state)
     return with_evaluator(
         game,
         evaluator,

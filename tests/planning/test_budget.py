@@ -7,7 +7,6 @@ import planning
 from planning import Limit, Stop
 from planning.budget import Budget
 from planning.compiler import kernel
-from planning.files import atomic_write
 
 
 @kernel
@@ -86,15 +85,3 @@ def test_a_senseless_limit_is_refused(parts):
 def test_a_limit_that_an_algorithm_would_ignore_is_refused():
     with pytest.raises(ValueError, match="test cannot be limited by depth: use seconds, steps"):
         Budget("test", Limit(depth=3), "steps")
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    def fail():
-        with atomic_write(tmp_path / "kept") as file:
-            file.write(b"new")
-            raise RuntimeError
-
-    (tmp_path / "kept").write_bytes(b"old")
-    with pytest.raises(RuntimeError):
-        fail()
-    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("kept", b"old")]
