@@ -114,7 +114,7 @@ def solve(
 
 
 def hardest() -> None:
-    solve(("L1_R3",), 10)
+    solve(("L1_R3",), 5)
 
 
 def threads() -> None:

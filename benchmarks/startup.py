@@ -72,9 +72,9 @@ def first() -> None:
 
 def interrupt() -> None:
     connect_four, maze = games.load("connect_four"), planning.domains.load("dyna_maze")
-    table = planning.domains.load("random_sparse", states=200_000, discount=0.9999)
+    table = planning.domains.load("random_sparse", states=500_000, successors=1, discount=0.9999)
     small = planning.domains.load("random_sparse", states=4000)
-    rocks, long = planning.domains.load("tag"), Limit(seconds=60)
+    rocks, long = planning.domains.load("tag"), Limit(seconds=5)
     calls = {
         "mcts": lambda limit: search.mcts(connect_four, None, limit),
         "minimax": lambda limit: search.minimax(connect_four, None, limit),
@@ -99,6 +99,7 @@ def interrupt() -> None:
         timer.cancel()
         return name, stop, 1e3 * (time.perf_counter() - pressed[0]) if pressed else "-"
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     warnings.simplefilter("ignore", planning.ConvergenceWarning)
     print_table(("Algorithm", "Stop", "Back after Ctrl-C, ms"), map(row, calls))
 
