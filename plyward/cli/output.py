@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from plyward.text import one_line as one_line
+
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
 
@@ -78,13 +80,3 @@ def format_value(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(format_value, value))
     return "-" if value is None else one_line(str(value))
-
-
-def one_line(text: str) -> str:
-    """Text with no line breaks, and no control characters for a terminal to obey."""
-    text = " ".join(line.strip() for line in text.splitlines())
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
