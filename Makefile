@@ -26,7 +26,7 @@ benchmarks: .venv/test .venv/peers
 	touch $@
 
 .venv/test: .venv/base
-	$(BIN)/pip install -q -e ".[gymnasium,openspiel,pandas,pettingzoo,plot]" --group test
+	$(BIN)/pip install -q -e ".[dask,gymnasium,openspiel,pandas,pettingzoo,plot]" --group test
 	touch $@
 
 .venv/lint .venv/peers: .venv/base

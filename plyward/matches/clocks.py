@@ -1,13 +1,9 @@
-"""Time controls, and a stopwatch that stands still while Numba compiles."""
+"""Time controls."""
 
 import math
 import numbers
-import threading
-import time
 from dataclasses import dataclass
 from typing import Any, Self
-
-from planning.compiler import compile_events as event
 
 HANG_SECONDS = 30.0
 """With no clock and no timeout, a bot that gives no sign of life for this long has hung."""
@@ -68,61 +64,3 @@ def check_seconds(name: str, value: Any, zero: bool = False) -> None:
     real = isinstance(value, numbers.Real) and 0 <= value < math.inf  # type: ignore[operator]
     if value is not None and not (real and (zero or value)):
         raise ValueError(f"{name} must be a positive number of seconds, not {value!r}")
-
-
-class Stopwatch(event.Listener):  # type: ignore[misc]
-    """Times one thread's bots, leaving out compilation: Plyward's, and that of users' own `njit`.
-
-    A subclass can also publish the game's progress, so that another process can end a hung bot.
-    """
-
-    hears_ctrl_c = True
-    """If not, a KeyboardInterrupt can only be a bot's own doing."""
-
-    def __init__(self) -> None:
-        self._thread = threading.get_ident()
-        self._depth = 0
-        self._began = self._paused = 0.0
-        self._allowed = math.inf
-
-    def __enter__(self) -> Self:
-        event.register("numba:compiler_lock", self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        event.unregister("numba:compiler_lock", self)
-
-    def start(self, bot: int, allowed: float) -> None:
-        """Bot 0 or 1 starts to think, and is hung if it takes more than `allowed` seconds."""
-        self._began, self._allowed = time.monotonic(), allowed
-        self.expect(self._began + allowed)
-
-    def stop(self) -> float:
-        """How long the bot thought."""
-        self._allowed = math.inf
-        self.expect(math.inf)
-        return time.monotonic() - self._began
-
-    def alive(self, _: object) -> None:
-        """A progress callback that gives a search its whole allowance again."""
-        self.expect(time.monotonic() + self._allowed)
-
-    def expect(self, deadline: float) -> None:
-        """Called with the `time.monotonic` by which the bot must answer, whenever that changes."""
-
-    def played(self, move: str) -> None:
-        """Called with each move, in the game's notation."""
-
-    def on_start(self, _: object) -> None:
-        if threading.get_ident() == self._thread:
-            self._depth += 1
-            if self._depth == 1:
-                self._paused = time.monotonic()
-                self.expect(math.inf)
-
-    def on_end(self, _: object) -> None:
-        if threading.get_ident() == self._thread:
-            self._depth -= 1
-            if self._depth == 0:
-                self._began += time.monotonic() - self._paused
-                self.alive(None)

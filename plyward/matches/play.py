@@ -15,8 +15,9 @@ from planning import Model, ModelError
 from planning.compiler import identity, provides
 from planning.randomness import make_rng
 from plyward.faults import users_line
-from plyward.matches.clocks import HANG_SECONDS, Clock, Stopwatch
+from plyward.matches.clocks import HANG_SECONDS, Clock
 from plyward.matches.openings import Openings, lead_of
+from plyward.workers.stopwatch import Stopwatch
 
 _TIE = 1e-9  # rewards that cancel in exact arithmetic may not quite do so in floats
 

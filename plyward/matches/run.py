@@ -3,6 +3,7 @@
 import numbers
 import os
 from collections.abc import Iterable
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,16 @@ from planning.budget import Budget, ProgressOption
 from planning.errors import warn
 from planning.files import StrPath
 from planning.model import is_deterministic, require
+from planning.parameters import whole
 from planning.randomness import Seed, make_rng
 from plyward.matches.clocks import Clock, check_seconds
 from plyward.matches.elo import Sprt
+from plyward.matches.job import Games
 from plyward.matches.openings import Openings, read_positions
 from plyward.matches.play import GameRecord, Schedule
-from plyward.matches.pool import Pool
 from plyward.matches.result import MatchResult, Tally
 from plyward.models import check_open, load_game
-
-MAX_WORKERS = 1024
+from plyward.workers.dispatch import Dispatch
 
 _GAMES, _GAMES_WITH_SPRT = 100, 20_000
 _VARIETY = Openings(plies=4, undecided=True)
@@ -42,6 +43,7 @@ def match(
     *,
     seed: Seed = None,
     workers: int = 1,
+    executor: Executor | None = None,
     openings: StrPath | Iterable[Any] | None = None,
     opening_plies: int | None = None,
     clock: Clock | str | None = None,
@@ -57,6 +59,7 @@ def match(
     illegal move loses that game. Without time limits, `seed` fixes the result for any `workers`.
 
     games: 100 by default; with `sprt`, the most to play, 20,000 by default.
+    executor: any `concurrent.futures.Executor` or a Dask `Client`, in place of `workers`.
     openings: a file with a position on each line, or a list of positions, used in turn.
         For chess, the file is EPD, FENs or PGN.
     opening_plies: random plies to start each pair with. By default 0, but 4 where nothing else
@@ -72,8 +75,7 @@ def match(
     sprt = sprt if isinstance(sprt, Sprt | None) else Sprt(*sprt)
     if games is None:
         games = _GAMES if sprt is None else _GAMES_WITH_SPRT
-    games = _whole("games", games, 1)
-    workers = _whole("workers", workers, 1, MAX_WORKERS)
+    games = whole("games", games, 1)
     check_seconds("timeout", timeout)
     schedule = Schedule(
         game,
@@ -82,14 +84,15 @@ def match(
         _choose_openings(game, bots, openings, opening_plies, games),
         clock if isinstance(clock, Clock | None) else Clock.parse(str(clock)),
         timeout,
-        _whole("max_plies", max_plies, 1),
+        whole("max_plies", max_plies, 1),
     )
     if pgn is not None:
         _check_pgn(game, Path(pgn), openings)
     searching = any(isinstance(one, SearchBot) for one in bots)
     tally = Tally(sprt, _cycle(schedule))
     account = Budget("match", Limit(episodes=games), "episodes", (), progress, tally.standing)
-    with account as budget, Pool(schedule, games, workers) as pool:
+    job, items = Games(schedule), ((number, None) for number in range(games))
+    with account as budget, Dispatch(job, items, job.judge, workers, executor) as pool:
         _play(pool, tally, budget, bots)
         stop, seconds = budget.stop, budget.seconds
     result = tally.result(
@@ -117,7 +120,7 @@ def _check_pgn(game: Model, path: Path, openings: Any) -> None:
         raise ValueError(f"{path} holds the openings: write the games to another file")
 
 
-def _play(pool: Pool, tally: Tally, budget: Budget, bots: tuple[Bot, Bot]) -> None:
+def _play(pool: Dispatch, tally: Tally, budget: Budget, bots: tuple[Bot, Bot]) -> None:
     reported: set[object] = set()
 
     def warn_once(key: object, message: str) -> None:
@@ -125,10 +128,7 @@ def _play(pool: Pool, tally: Tally, budget: Budget, bots: tuple[Bot, Bot]) -> No
             reported.add(key)
             warn(message, MatchWarning)
 
-    while not budget.poll():
-        record = pool.wait()
-        if record is None:
-            continue
+    def count(record: GameRecord) -> None:
         tally.add(record)
         budget.done += 1
         if tally.accepted:
@@ -142,6 +142,11 @@ def _play(pool: Pool, tally: Tally, budget: Budget, bots: tuple[Bot, Bot]) -> No
                 "the bots keep replaying the same games, which count once towards the Elo interval "
                 "and the SPRT: give more openings, or random opening plies",
             )
+
+    while not budget.poll():
+        for _, record in pool.wait():
+            if not tally.accepted:
+                count(record)
 
 
 def describe_forfeit(name: str, record: GameRecord) -> str:
@@ -168,7 +173,7 @@ def _choose_openings(
     if fixed and source is None and plies is None:
         return _VARIETY
     positions = () if source is None else read_positions(game, source, (games + 1) // 2)
-    return Openings(positions, _whole("opening_plies", plies or 0, 0))
+    return Openings(positions, whole("opening_plies", plies or 0, 0))
 
 
 def _cycle(schedule: Schedule) -> int | None:
@@ -182,9 +187,3 @@ def _one_number(seed: Seed) -> int:
     """A seed that can be printed and given again."""
     rng = make_rng(seed)
     return int(seed) if isinstance(seed, numbers.Integral) else int(rng.integers(1 << 53))
-
-
-def _whole(name: str, value: Any, least: int, most: int = 1 << 40) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)

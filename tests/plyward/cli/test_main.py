@@ -104,7 +104,10 @@ def test_a_fault_in_the_users_code_is_given_with_its_line(run, own):
 
 
 def test_a_file_that_starts_a_match_on_import_is_stopped(run, own):
-    own.write_text(f"{OWN}import plyward\nplyward.match(Small(), chatty, 'random', 2)")
+    own.write_text(  # the lock cannot be sent, so workers must import the file
+        f"{OWN}import plyward, threading\nlock = threading.Lock()\n"
+        "def locked(game, state): return lock and 1\nplyward.match(Small(), locked, 'random', 2)"
+    )
     status, _, err = run("analyse", f"{own}:Small")
     assert status == 2
     assert "starts a match itself" in err
