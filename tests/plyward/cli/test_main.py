@@ -110,7 +110,7 @@ def test_a_file_that_starts_a_match_on_import_is_stopped(run, own):
     )
     status, _, err = run("analyse", f"{own}:Small")
     assert status == 2
-    assert "starts a match itself" in err
+    assert "starts a match or a comparison itself" in err
 
 
 @pytest.mark.parametrize("bot", ["minimax", "mcts:simulations=3000"])
