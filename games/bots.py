@@ -15,6 +15,7 @@ from games.specs import call_with, import_object, is_import, parse_spec, plain_n
 from planning import IllegalActionError, Limit, Model, ModelError
 from planning.budget import ProgressOption
 from planning.compiler import identity, provides
+from planning.model import supports
 from planning.randomness import below, make_rng
 from planning.registry import suggest
 from search.alphabeta import TranspositionTable
@@ -239,6 +240,13 @@ def bot(spec: Any, /, **options: Any) -> Bot:
     added = ",".join(f"{key}={_brief(value)}" for key, value in options.items())
     made.name = spec.strip() + (added and ("," if given else ":") + added)
     return made
+
+
+def default_spec(game: Model) -> str:
+    """A search of one second. Minimax needs an evaluator to be of use in that time, unlike MCTS."""
+    informed = provides(game, "evaluate") or provides(game, "default_evaluator")
+    fits = game.players <= 2 and supports(game, "outcomes")
+    return "minimax:seconds=1" if informed and fits else "mcts:seconds=1"
 
 
 def random_action(game: Model, state: Any, rng: np.random.Generator) -> Any:

@@ -11,6 +11,7 @@ from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
+from games import svg
 from games.notation import read_grid
 from games.weights import shipped
 from planning import Model
@@ -39,6 +40,7 @@ class ConnectFour(Model):
     columns: Final[int] = 7
 
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    player_names: ClassVar[tuple[str, str]] = ("X", "O")
     feature_count: ClassVar[int] = _LINE_FEATURES + 6
 
     def __post_init__(self) -> None:
@@ -260,6 +262,10 @@ class ConnectFour(Model):
     def draw(self, state: Position) -> str:
         rows = [*self.format(state).split("/"), "123456789"[: self.columns]]
         return "\n".join(" ".join(row) for row in rows)
+
+    def draw_svg(self, state: Position) -> str:
+        rows, colours = self.format(state).split("/"), {"X": "#d33", "O": "#fc3", ".": svg.PAPER}
+        return svg.disc_grid(rows, colours, "#2a5db0", "123456789"[: self.columns])
 
     def format_action(self, state: Position, action: int) -> str:
         return str(action + 1)

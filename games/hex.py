@@ -5,12 +5,15 @@ is a cell, from 0 along the rows. Each row takes `size + 1` bits: the spare one 
 running into the next row.
 """
 
+import cmath
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Final, NamedTuple
 
 import numpy as np
 
+from games import svg
 from games.bitboards import nth_bit
 from games.notation import cell_name, read_grid, split_moves, write_grid
 from planning import Model
@@ -46,6 +49,7 @@ class Hex(Model):
     left: Final[Cells] = field(init=False, repr=False)
     right: Final[Cells] = field(init=False, repr=False)
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    player_names: ClassVar[tuple[str, str]] = ("X", "O")
 
     def __post_init__(self) -> None:
         size = self.size
@@ -162,7 +166,31 @@ class Hex(Model):
         letters = " ".join(cell_name(column, self.size)[0] for column in range(self.size))
         rows = enumerate(self.format(state).split("/"))
         lines = [f"{' ' * number}{number + 1:2} {' '.join(row)}" for number, row in rows]
-        return "\n".join([f"  {letters}", *lines])
+        return "\n".join([f"  {letters}", *lines, "X joins top and bottom, O the sides"])
+
+    def draw_svg(self, state: Position) -> str:
+        """Red is the first player. Each player's edges have their colour."""
+        size, red, blue, rise = self.size, "#d33", "#2a5db0", math.sqrt(0.75)
+
+        def at(row: float, column: float) -> tuple[float, float]:
+            return 1.5 + column + row / 2, 1.4 + row * rise
+
+        low, high, middle = -0.85, size - 0.15, at((size - 1) / 2, (size - 1) / 2)
+        corners = at(low, low), at(low, high), at(high, high), at(high, low)
+        edges = enumerate((blue, red, blue, red))
+        parts = [svg.polygon((corners[n - 1], corners[n], middle), colour) for n, colour in edges]
+        around = [cmath.rect(0.5 / rise, math.pi / 6 * turn) for turn in range(1, 12, 2)]
+        for row, marks in enumerate(self.format(state).split("/")):
+            parts += [svg.text(*at(row, -1.25), row + 1)]
+            parts += [svg.text(*at(-1.2, row), cell_name(row, size)[0])]
+            for column, mark in enumerate(marks):
+                x, y = at(row, column)
+                parts.append(
+                    svg.polygon(((x + z.real, y + z.imag) for z in around), "#eee", "#888")
+                )
+                if mark != ".":
+                    parts.append(svg.disc(x, y, red if mark == "X" else blue, 0.36))
+        return svg.picture(corners[2][0] + 0.2, corners[2][1] + 0.2, parts, self.format(state))
 
     def format_action(self, state: Position, action: int) -> str:
         return cell_name(action, self.size)

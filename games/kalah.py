@@ -14,6 +14,7 @@ from typing import ClassVar, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from games import svg
 from games.notation import split_moves
 from planning import Model
 from planning.compiler.primitives import mix, popcount, shift_right, wrap
@@ -59,6 +60,7 @@ class Kalah(Model):
     sowings: NDArray[np.int64] = field(init=False, repr=False, compare=False)
     triples: NDArray[np.uint8] = field(init=False, repr=False, compare=False)
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    player_names: ClassVar[tuple[str, str]] = ("the bottom row", "the top row")
 
     def __post_init__(self) -> None:
         pits, seeds = self.pits, self.seeds
@@ -228,6 +230,19 @@ class Kalah(Model):
                 row(iter(names), " {:2} "),
             ]
         )
+
+    def draw_svg(self, state: Position) -> str:
+        width = self.pits + 2.8
+        parts = [svg.box(0.2, 0.6, width - 0.4, 2.2, svg.WOOD)]
+        for player, side in enumerate(self._sides(state)):
+            ahead = -1 if player else 1  # the second player's side is the first's, turned round
+            for hole, seeds in enumerate(side):
+                x, store = width / 2 + ahead * (hole - (self.pits - 1) / 2), hole == self.pits
+                x, y = (x + ahead * 0.1, 1.7) if store else (x, 1.7 + ahead * 0.5)
+                fill = "white" if player == state[2] else "#ecd9b8"
+                parts += [svg.disc(x, y, fill, 0.5 if store else 0.4), svg.text(x, y, seeds, 0.42)]
+                parts += [] if store else [svg.text(x, 1.7 + ahead * 1.4, hole + 1)]
+        return svg.picture(width, 3.4, parts, self.format(state))
 
     def format_action(self, state: Position, action: int) -> str:
         return str(action + 1)

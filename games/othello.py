@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from games import svg
 from games.bitboards import nth_bit
 from games.notation import cell_name, read_grid, split_moves, write_grid
 from games.othello_features import OthelloFeatures
@@ -81,6 +82,7 @@ class Othello(OthelloFeatures):
     """Whoever has more discs when neither player can move wins 1."""
 
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    player_names: ClassVar[tuple[str, str]] = ("X", "O")
 
     def start(self) -> Position:
         return position(1 << 28 | 1 << 35, 1 << 27 | 1 << 36, 0)
@@ -150,9 +152,22 @@ class Othello(OthelloFeatures):
         return f"{write_grid(black, white, 8, 8)} {'XO'[turn]}"
 
     def draw(self, state: Position) -> str:
-        rows = self.format(state)[:-2].split("/")
+        rows = self._marked(state)
         lines = [f"{number} {' '.join(row)}" for number, row in enumerate(rows, 1)]
-        return "\n".join(["  a b c d e f g h", *lines])
+        marks = "".join(rows)
+        return "\n".join(
+            ["  a b c d e f g h", *lines, f"X {marks.count('X')}, O {marks.count('O')}"]
+        )
+
+    def draw_svg(self, state: Position) -> str:
+        colours = {"X": svg.INK, "O": "white", "*": "white" if state[2] else svg.INK}
+        return svg.disc_grid(self._marked(state), colours, "#2e8b57", "abcdefgh", "12345678")
+
+    def _marked(self, state: Position) -> list[str]:
+        """The rows, with `*` where a disc may be placed."""
+        cells = self.format(state)[:-2].replace("/", "")
+        cells = "".join("*" if state[3] >> n & 1 else mark for n, mark in enumerate(cells))
+        return [cells[at : at + 8] for at in range(0, 64, 8)]
 
     def format_action(self, state: Position, action: int) -> str:
         return "pass" if action == PASS else cell_name(action, 8)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Final, NamedTuple
 
 import numpy as np
 
+from games import svg
 from planning import IllegalActionError, Model
 from planning.randomness import below
 
@@ -148,6 +149,24 @@ class Pig(Model):
     def draw(self, state: Position) -> str:
         scores = enumerate(self.format(state).split(), 1)
         return "\n".join(f"player {n}: {score.replace('+', ' + ')}" for n, score in scores)
+
+    def draw_svg(self, state: Position) -> str:
+        """A bar for each player, with the points that are not yet banked in a paler colour."""
+        parts, scale = [], 7 / self.target
+        for seat, score in enumerate(self.format(state).split()):
+            banked, y = int(score.partition("+")[0]), 0.2 + 0.8 * seat
+            reach = min(sum(map(int, score.split("+"))), self.target)
+            bars = (self.target, "#ddd"), (reach, "#9bbcee"), (banked, "#2a5db0")
+            parts += [svg.box(2, y, points * scale, 0.6, fill) for points, fill in bars]
+            parts += [svg.text(1, y + 0.3, f"player {seat + 1}"), svg.text(10, y + 0.3, score)]
+        return svg.picture(11, 0.2 + 0.8 * self.players, parts, self.format(state))
+
+    def format_chance(self, state: Position, action: int, after: Position) -> str:
+        if action == HOLD:
+            return ""
+        if after.turn != state.turn:
+            return "a 1, which ends the turn with nothing"
+        return f"a {after.total - state.total}, making {after.total}"
 
     def format_action(self, state: Position, action: int) -> str:
         return "hold" if action == HOLD else "roll"

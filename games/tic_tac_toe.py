@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from games import svg
 from games.bitboards import nth_bit
 from games.notation import read_grid, split_moves, write_grid
 from planning import Model
@@ -16,6 +17,7 @@ from planning.compiler.primitives import lowest_bit, popcount
 from planning.randomness import below
 
 _BOARD = 0o777
+_COLOURS = {"X": "#d33", "O": "#2a5db0"}
 
 
 class Position(NamedTuple):
@@ -32,6 +34,7 @@ class TicTacToe(Model):
     """Three in a line wins 1."""
 
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    player_names: ClassVar[tuple[str, str]] = ("X", "O")
 
     def start(self) -> Position:
         return Position(0, 0, False)
@@ -91,6 +94,14 @@ class TicTacToe(Model):
     def draw(self, state: Position) -> str:
         rows = zip(self.format(state).split("/"), ("123", "456", "789"), strict=True)
         return "\n".join(f"{' '.join(marks)}   {' '.join(names)}" for marks, names in rows)
+
+    def draw_svg(self, state: Position) -> str:
+        parts = []
+        for cell, mark in enumerate(self.format(state).replace("/", "")):
+            x, y = 0.2 + cell % 3, 0.2 + cell // 3
+            shown = (cell + 1, 0.3, "#999") if mark == "." else (mark, 0.75, _COLOURS[mark])
+            parts += [svg.box(x, y, 1, 1, "white", svg.INK), svg.text(x + 0.5, y + 0.5, *shown)]
+        return svg.picture(3.4, 3.4, parts, self.format(state))
 
     def format_action(self, state: Position, action: int) -> str:
         return str(action + 1)

@@ -51,11 +51,12 @@ class Chess(Model):
     """False leaves mate and stalemate as the only ends, as perft counts."""
 
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
+    player_names: ClassVar[tuple[str, str]] = ("White", "Black")
     repetition_limit: ClassVar[int] = 3
     reductions: ClassVar[bool] = True
     futility_margin: ClassVar[float] = 0.16
     python_only = (
-        *Model.python_only, "centipawns", "from_board", "history", "svg", "to_board", "to_move",
+        *Model.python_only, "centipawns", "from_board", "history", "to_board", "to_move",
     )  # fmt: skip
 
     def __post_init__(self) -> None:
@@ -233,11 +234,10 @@ class Chess(Model):
         rows = str(notation.to_board(state)).splitlines()
         return "\n".join([*(f"{8 - n} {row}" for n, row in enumerate(rows)), "  a b c d e f g h"])
 
-    def svg(self, state: Position) -> str:
-        """A picture of the board."""
+    def draw_svg(self, state: Position) -> str:
         import chess.svg
 
-        return str(chess.svg.board(notation.to_board(state)))
+        return str(chess.svg.board(notation.to_board(state), size=360))
 
 
 def _possible_rights(at: Position) -> int:
