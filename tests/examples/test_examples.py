@@ -1,0 +1,54 @@
+"""Each example runs as a script, without warnings, and prints what it should."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from support_models import ROOT
+
+
+@pytest.fixture
+def run(tmp_path):
+    def output(name):
+        command = [sys.executable, str(ROOT / "examples" / f"{name}.py")]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return output
+
+
+def numbers(text):
+    return [float(number) for number in re.findall(r"-?\d+\.\d+", text)]
+
+
+def test_a_dearer_machine_is_kept_longer_and_simulation_agrees(run):
+    printed = run("your_own_mdp")
+    first, second, third = map(int, re.findall(r"at wear (\d+)", printed))
+    *_, value, low, high = numbers(printed)
+    assert first < second < third
+    assert low < value < high
+
+
+def test_boutons_strategy_splits_its_games_with_minimax(run):
+    printed = run("your_own_game")
+    assert "opens with a2" in printed  # 1 ^ 4 ^ 5 == 0
+    assert "Against minimax, xor wins 20 and loses 20" in printed
+
+
+def test_the_robot_finds_itself(run, tmp_path):
+    pytest.importorskip("matplotlib")
+    assert "at cell 5" in run("tracking_a_belief").splitlines()[-1]
+    assert (tmp_path / "belief.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_training_beats_no_training(run):
+    assert int(re.search(r"scores (\d+)%", run("training_an_evaluator"))[1]) > 70
+
+
+def test_four_planners_come_close_to_one_value(run):
+    regrets = {line.split()[0]: numbers(line)[1] for line in run("four_planners").splitlines()[1:]}
+    assert regrets["DP"] == regrets["LP"] == 0
+    assert 0 <= regrets["Dyna"] < 0.05
+    assert 0 <= regrets["MCTS"] < 0.05
