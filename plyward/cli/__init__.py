@@ -11,6 +11,7 @@ import typer
 from plyward.cli.analyse import analyse
 from plyward.cli.match import match
 from plyward.cli.output import INTERRUPTED, one_line
+from plyward.cli.play import play
 from plyward.cli.solve import solve
 from plyward.cli.train import train
 from plyward.faults import users_line
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (solve, analyse, match, train):
+for _command in (solve, analyse, play, match, train):
     app.command()(_command)
 app.command("uci", help="Be a chess engine, for a GUI or lichess-bot.")(uci)
 
