@@ -5,6 +5,7 @@ Each patch keeps every instruction's offset, so jumps and line numbers stay true
 
 import dis
 import inspect
+from collections.abc import Iterator
 from types import CodeType
 
 _NOP, _LOAD_GLOBAL = dis.opmap["NOP"], dis.opmap["LOAD_GLOBAL"]
@@ -13,6 +14,14 @@ _NOP, _LOAD_GLOBAL = dis.opmap["NOP"], dis.opmap["LOAD_GLOBAL"]
 def is_generator(code: CodeType) -> bool:
     """Whether the code yields."""
     return bool(code.co_flags & inspect.CO_GENERATOR)
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
 
 
 def global_names(code: CodeType) -> set[str]:

@@ -81,12 +81,12 @@ class CheckedLower(lowering.Lower):
         integers = all(isinstance(kind, (types.Integer, types.Boolean)) for kind in kinds)
         result_type = self.fndesc.calltypes[expr].return_type
         if not (self.checked and integers and operation in _HANDLED and result_type == types.int64):
-            return super().lower_binop(resty, expr, op)
+            return self.plain_binop(resty, expr, op)
         builder = self.builder
         left, right = (self._cast_var(side, types.int64) for side in (expr.lhs, expr.rhs))
         if operation is operator.pow:
             result = self.context.cast(
-                builder, super().lower_binop(resty, expr, op), resty, types.int64
+                builder, self.plain_binop(resty, expr, op), resty, types.int64
             )
             overflow = self._power_overflows(left, right)
         else:
@@ -115,6 +115,10 @@ class CheckedLower(lowering.Lower):
             else:
                 self._refuse_if(overflow)
         return self.context.cast(builder, result, types.int64, resty)
+
+    def plain_binop(self, resty: Any, expr: Any, op: Any) -> Any:
+        """An operation with no check."""
+        return super().lower_binop(resty, expr, op)
 
     def _operate(self, operation: Any, left: Any, right: Any) -> tuple[Any, Any]:
         """The low 64 bits of the result, and whether there were more."""

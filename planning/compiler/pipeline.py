@@ -1,4 +1,4 @@
-"""Runs Numba's passes, and ours, over one routine, and links routines into machine code."""
+"""Compiles one routine, and links routines into machine code."""
 
 import os
 import re
@@ -6,17 +6,15 @@ import traceback
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba.core import codegen, compiler, cpu, typed_passes, untyped_passes
-from numba.core.compiler_machinery import register_pass
+from numba.core import codegen, compiler, cpu
 from numba.core.environment import lookup_environment
 from numba.core.registry import cpu_target
 
 from planning.compiler import crossing, idioms, members  # noqa: F401  (they extend Numba)
 from planning.compiler.cache import MachineCode
-from planning.compiler.checked import CheckedLower
 from planning.compiler.marks import NeedsInterpreter
 from planning.compiler.memory import inline_memory
-from planning.compiler.rewrite import Specialise
+from planning.compiler.passes import Pipeline
 from planning.compiler.routine import Build, RoutineError
 
 # LLVM's options, as (ours, its default). Numba's calling convention makes small functions look
@@ -33,6 +31,9 @@ class Fragment(codegen.JITCodeLibrary):
     def add_linking_library(self, library: Any) -> None:
         self._linking_libraries.append(library)
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout  # and no more, until they are linked
+
     def finalize(self) -> None:
         self._finalized = True
 
@@ -43,56 +44,6 @@ class Fragment(codegen.JITCodeLibrary):
             if not function.is_declaration:
                 function.linkage = "linkonce_odr"
         return module
-
-
-class _Lower(CheckedLower):
-    def pre_lower(self) -> None:
-        super().pre_lower()
-        inline = self.metadata["build"].routine.settings.inline
-        hint = {None: "inlinehint", True: "alwaysinline", False: "noinline"}[inline]
-        self.function.attributes.add(hint)
-
-    def setup_function(self, fndesc: Any) -> None:
-        fndesc.mangled_name = self.metadata["build"].symbol
-        super().setup_function(fndesc)
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(typed_passes.NativeLowering):
-    _name = "plyward_lowering"
-    lowering_class = _Lower
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Typing(typed_passes.NopythonTypeInference):
-    _name = "plyward_typing"
-
-    def run_pass(self, state: Any) -> bool:
-        super().run_pass(state)
-        build = state.metadata["build"]
-        if build.recursive:  # the recursive calls were typed by the annotation
-            declared = build.declared_type()
-            if state.typingctx.unify_pairs(state.return_type, declared) != declared:
-                raise RoutineError(f"it returns {state.return_type}, unlike its annotation")
-            state.return_type = declared
-        return True
-
-
-class _Compiler(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.add_pass_after(Specialise, untyped_passes.InlineClosureLikes)
-        ours = {
-            typed_passes.NativeLowering: _Lowering,
-            typed_passes.NopythonTypeInference: _Typing,
-        }
-        manager.passes = [
-            (ours.get(step, step), note)
-            for step, note in manager.passes
-            if step is not untyped_passes.FixupArgs  # a folding generator gains its argument later
-        ]
-        manager.finalize()
-        return [manager]
 
 
 def compile_routine(build: Build, entry: bool = False) -> Any:
@@ -107,7 +58,7 @@ def compile_routine(build: Build, entry: bool = False) -> Any:
         {"reassoc", "contract", "nsz", "arcp"} if routine.settings.fastmath else False
     )
     contexts = cpu_target.typing_context, cpu_target.target_context
-    pipeline = _Compiler(*contexts, build.library, build.args, None, flags, {})
+    pipeline = Pipeline(*contexts, build.library, build.args, None, flags, {})
     pipeline.state.metadata["build"] = build
     try:
         return pipeline.compile_extra(routine.function)
@@ -175,18 +126,20 @@ def compile_kernel(build: Build, symbol: str) -> MachineCode:
         elif not variable.is_declaration:
             variable.linkage = "internal"
     portable = not any(v.name.startswith("numba.dynamic.globals") for v in module.global_variables)
-    return MachineCode(symbol, _optimise_and_emit(module), constants, portable)
+    runs_model = any("interpreted" in getattr(kind, "members", ()) for kind in build.args[:1])
+    return MachineCode(symbol, _optimise_and_emit(module, runs_model), constants, portable)
 
 
-def _optimise_and_emit(module: llvm.ModuleRef) -> bytes:
+def _optimise_and_emit(module: llvm.ModuleRef, twice: bool) -> bytes:
     generator = cpu_target.target_context.codegen()
     # The first round inlines, so that reference counts pair up and are pruned, and the second
-    # vectorises the loops that they would obstruct.
+    # vectorises the loops that they would obstruct. Only a model's code is worth the first.
     try:
         for option, (ours, _) in _INLINING.items():
             llvm.set_option("", f"--{option}={ours}")
-        passes, builder = generator._module_pass_manager(opt=1, loop_vectorize=False)
-        passes.run(module, builder)
+        if twice:
+            passes, builder = generator._module_pass_manager(opt=1, loop_vectorize=False)
+            passes.run(module, builder)
         inline_memory(module)
         passes, builder = generator._module_pass_manager(opt=3)
         passes.run(module, builder)

@@ -7,7 +7,6 @@ Numba does not understand.
 from typing import Any
 
 from numba.core import ir, types
-from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from planning.compiler.body import COMPARISONS, UNKNOWN, Body, Present
 from planning.compiler.generators import remove_yields, yield_what_is_returned
@@ -23,26 +22,17 @@ from planning.compiler.snapshot import (
 )
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class Specialise(FunctionPass):
-    """See the module's docstring."""
-
-    _name = "plyward_specialise"
-
-    def __init__(self) -> None:
-        FunctionPass.__init__(self)
-
-    def run_pass(self, state: Any) -> bool:
-        routine = state.metadata["build"].routine
-        code = Body(state.func_ir, state.args)
-        if routine.step is not None and not routine.settings.generator:
-            yield_what_is_returned(code)
-        if routine.step is not None or routine.settings.generator:
-            remove_yields(code, routine.step)
-        state.nargs = state.func_ir.arg_count
-        settle_branches(code)
-        rewrite_calls(code)
-        return True
+def specialise(state: Any) -> None:
+    """Rewrite the routine that a pipeline is compiling."""
+    routine = state.metadata["build"].routine
+    code = Body(state.func_ir, state.args)
+    if routine.step is not None and not routine.settings.generator:
+        yield_what_is_returned(code)
+    if routine.step is not None or routine.settings.generator:
+        remove_yields(code, routine.step)
+    state.nargs = state.func_ir.arg_count
+    settle_branches(code)
+    rewrite_calls(code)
 
 
 def settle_branches(code: Body) -> None:

@@ -10,7 +10,7 @@ import enum
 import functools
 import hashlib
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from planning.compiler.bytecode import (
     as_list_comprehension,
     global_names,
     is_generator,
+    nested,
     plain_yields,
 )
 from planning.compiler.routine import Routine
@@ -245,7 +246,7 @@ class Snapshot:
         """Give `routine` a copy of `function` whose outside values are all frozen."""
         trace = routine.trace
         trace.append(routine.settings)
-        codes = list(_nested(function.__code__))
+        codes = list(nested(function.__code__))
         names = frozenset(name for code in codes for name in code.co_names)
         self.names |= names
         scope: dict[str, Any] = {"__name__": Routine.__module__}
@@ -299,13 +300,6 @@ def _in_order(items: set[Any] | frozenset[Any]) -> tuple[Any, ...]:
     leaves = (leaf for item in items for leaf in (item if isinstance(item, tuple) else (item,)))
     steady = all(isinstance(leaf, (int, float)) for leaf in leaves)
     return tuple(items if steady else sorted(items, key=repr))
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
 
 
 def _digest(trace: list[object]) -> str:
