@@ -16,6 +16,7 @@ from games.notation import read_grid
 from games.weights import shipped
 from planning import Model
 from planning.compiler.primitives import lowest_bit, popcount
+from planning.parameters import set_wholes
 from planning.randomness import below
 from search import LinearEvaluator
 
@@ -44,12 +45,11 @@ class ConnectFour(Model):
     feature_count: ClassVar[int] = _LINE_FEATURES + 6
 
     def __post_init__(self) -> None:
-        rows, columns = self.rows, self.columns
-        whole = isinstance(rows, int) and isinstance(columns, int)
-        if not (whole and rows >= 4 and 4 <= columns <= 9 and columns * (rows + 1) <= 64):
+        set_wholes(self, rows=(4, 15), columns=(4, 9))
+        if self.columns * (self.rows + 1) > 64:
             raise ValueError(
-                f"a Connect Four board of {rows!r} rows by {columns!r} columns is not supported: "
-                "it needs at least 4 rows, 4 to 9 columns, and columns * (rows + 1) of at most 64"
+                f"a Connect Four board of {self.rows} rows by {self.columns} columns is not "
+                "supported: columns * (rows + 1) must be at most 64"
             )
 
     @property

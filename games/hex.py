@@ -18,6 +18,7 @@ from games.bitboards import nth_bit
 from games.notation import cell_name, read_grid, split_moves, write_grid
 from planning import Model
 from planning.compiler.primitives import lowest_bit, mix, popcount, shift_right, wrap
+from planning.parameters import set_wholes
 from planning.randomness import below
 
 MAX_SIZE = 19
@@ -52,9 +53,8 @@ class Hex(Model):
     player_names: ClassVar[tuple[str, str]] = ("X", "O")
 
     def __post_init__(self) -> None:
+        set_wholes(self, size=(2, MAX_SIZE))
         size = self.size
-        if not isinstance(size, int) or not 2 <= size <= MAX_SIZE:
-            raise ValueError(f"Hex: size must be a whole number from 2 to {MAX_SIZE}, not {size!r}")
         top, left = (1 << size) - 1, sum(1 << row * (size + 1) for row in range(size))
         bottom, right = top << (size - 1) * (size + 1), left << size - 1
         masks = {"board": top * left, "top": top, "bottom": bottom, "left": left, "right": right}

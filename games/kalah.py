@@ -18,6 +18,7 @@ from games import svg
 from games.notation import split_moves
 from planning import Model
 from planning.compiler.primitives import mix, popcount, shift_right, wrap
+from planning.parameters import set_wholes
 from planning.randomness import below
 
 MAX_PITS = 7
@@ -63,13 +64,9 @@ class Kalah(Model):
     player_names: ClassVar[tuple[str, str]] = ("the bottom row", "the top row")
 
     def __post_init__(self) -> None:
-        pits, seeds = self.pits, self.seeds
-        whole = isinstance(pits, int) and isinstance(seeds, int)
-        if not (whole and 1 <= pits <= MAX_PITS and 0 < 2 * pits * seeds <= MAX_SEEDS):
-            raise ValueError(
-                f"Kalah with {pits!r} pits of {seeds!r} seeds is not supported: it needs 1 to "
-                f"{MAX_PITS} pits a side, and 2 to {MAX_SEEDS} seeds in all"
-            )
+        set_wholes(self, pits=(1, MAX_PITS))
+        set_wholes(self, seeds=(1, MAX_SEEDS // (2 * self.pits)))
+        pits = self.pits
         triples = list(itertools.product(range(pits), repeat=3))
         object.__setattr__(self, "triples", np.array(triples, np.uint8).ravel())
         object.__setattr__(self, "sowings", _all_sowings(pits))

@@ -13,6 +13,7 @@ import numpy as np
 
 from games import svg
 from planning import IllegalActionError, Model
+from planning.parameters import set_wholes
 from planning.randomness import below
 
 ROLL, HOLD = 0, 1
@@ -47,12 +48,7 @@ class Pig(Model):
     value_range: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def __post_init__(self) -> None:
-        for name, least, most in (("target", 1, MAX_TARGET), ("players", 2, MAX_PLAYERS)):
-            value = getattr(self, name)
-            if not isinstance(value, int) or not least <= value <= most:
-                raise ValueError(
-                    f"Pig: {name} must be a whole number from {least} to {most}, not {value!r}"
-                )
+        set_wholes(self, target=(1, MAX_TARGET), players=(2, MAX_PLAYERS))
         others = self.players - 1
         object.__setattr__(self, "prize", (1.0, *[-1 / others] * others))
 

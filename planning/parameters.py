@@ -44,3 +44,9 @@ def set_reals(model: Any, *names: str, low: float = -math.inf, high: float = mat
     """Check parameters and store them as floats, so that 1 and 1.0 share their compiled code."""
     for name in names:
         object.__setattr__(model, name, real(name, getattr(model, name), low, high))
+
+
+def set_wholes(model: Any, **ranges: tuple[int, int]) -> None:
+    """Check parameters against their (low, high), and store them as Python's own integers."""
+    for name, (low, high) in ranges.items():
+        object.__setattr__(model, name, whole(name, getattr(model, name), low, high))

@@ -62,7 +62,7 @@ def search_tree(
         colour = colormaps["RdBu"](0.5 + 0.4 * (node.value or 0) / scale)
         box = {"boxstyle": "round", "facecolor": colour, "edgecolor": INK}
         box["linewidth"] = 1.8 if node.proven else 0.4
-        value = "" if node.value is None else f"  {node.value:+.2f}"
+        value = "" if node.value is None else f"  {node.value:+z.2f}"
         text = f"{text_of(node.label, 14)}{value}  ({node.visits:,})"
         style = {"ha": "center", "va": "center", "size": 8, "color": ink_on(colour)}
         ax.text(node.x, node.y, text, bbox=box, **style, **LITERAL)
