@@ -49,6 +49,8 @@ class Stop(enum.StrEnum):
     """A search found the exact value."""
     PRECISION = "precision"
     """Floating point allows no further progress."""
+    FINISHED = "finished"
+    """A match played all of its games, or a comparison ran all of its cells."""
     MEMORY = "memory"
     INTERRUPTED = "interrupted"
     SECONDS = "seconds"

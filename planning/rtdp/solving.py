@@ -24,7 +24,7 @@ from planning.rtdp.trials import NO_ROW, Trials, run_trials
 from planning.rules import Rules, values_in
 from planning.tables.packed_labels import labels_of
 from planning.tables.reachable import small_table
-from planning.tables.walk import Walk
+from planning.tables.walk import STOPPED, Walk
 from planning.tables.walk_limits import size_limit
 
 Heuristic = float | Callable[[Any], float]
@@ -66,6 +66,8 @@ class GoalPlan(Result):
     """How many were met."""
     trials: int
     backups: int
+    steps: int
+    """The state-action pairs whose outcomes were listed."""
 
     headline = ("value", "error_bound", "states")
 
@@ -86,7 +88,8 @@ def lrtdp(
     `heuristic` is a number or a function of the state that is never *below* the state's best value:
     0 will do if no reward is positive. It defaults to the model's own `heuristic` method. Without
     either, a bound is read off a small model's table, and a large model is refused, since a reward
-    that has not been seen could be any size. `Limit(episodes=)` counts trials.
+    that has not been seen could be any size. `Limit(episodes=)` counts trials, and `steps` the
+    state-action pairs whose outcomes are listed.
     """
     for method in ("starts", "actions", "outcomes"):
         require(model, method, "lrtdp")
@@ -98,7 +101,7 @@ def lrtdp(
     walk = Walk(rules, size_limit(rules, max_states, None))
     trials = Trials(rules, walk, _optimism(model, heuristic), make_rng(seed))
     run = _Run(rules, walk, trials, float(tol))
-    with Budget("lrtdp", limit, "backups", ("episodes",), progress, run.details) as budget:
+    with Budget("lrtdp", limit, "backups", ("episodes", "steps"), progress, run.details) as budget:
         stop = run.solve(budget)
         plan = run.plan(stop, budget.seconds)
     if not plan.converged and stop is not Stop.INTERRUPTED:
@@ -137,11 +140,15 @@ class _Run:
         walk, trials, inner_tol = self.walk, self.trials, self.tol / 8
         starts = trials.roots = np.arange(len(self.chances), dtype=np.int32)
         trials.epsilon, trials.max_trials = self.tol, budget.allowed("episodes")
+        trials.max_rows = budget.allowed("steps")
 
         def work() -> int:
             trials.fit()
             try:
-                return run_trials(self.rules, walk, trials, budget)
+                status = run_trials(self.rules, walk, trials, budget)
+                if status == STOPPED and walk.rows >= trials.max_rows:
+                    budget.finish(Stop.STEPS)
+                return status
             except NeedsInterpreter:
                 if not trials.stop_compiling():
                     raise
@@ -223,6 +230,7 @@ class _Run:
             states=walk.states.count,
             trials=trials.trials,
             backups=trials.backups,
+            steps=walk.rows,
             stop=stop,
             seconds=seconds,
             compiled=not self.rules.interpreted,

@@ -58,7 +58,7 @@ class Trials(Struct):
         self.roots = np.zeros(0, np.int32)
         """Where trials begin: once from each state that is not a start, and then until solved."""
         self.root = self.known = self.met = self.checks = self.trials = self.backups = 0
-        self.max_trials = self.backups_before = 0
+        self.max_trials = self.max_rows = self.backups_before = 0
         self.epsilon = 0.0
         self.status = FINISHED
 
@@ -166,7 +166,7 @@ def _check_solved(rules: Rules, walk: Walk, trials: Trials, root: int, budget: B
 
 def _ready(rules: Rules, walk: Walk, trials: Trials, state: int, budget: Budget) -> bool:
     """Expand a state if need be. False if the kernel must return, with `status` saying why."""
-    if budget.spend(1):
+    if budget.spend(1) or (trials.row[state] == NO_ROW and walk.rows >= trials.max_rows):
         trials.status = STOPPED
     elif trials.row[state] == NO_ROW:
         _explore(rules, walk, trials, state, budget)

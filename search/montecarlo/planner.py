@@ -50,8 +50,8 @@ def mcts(
 ) -> MCTSResult:
     """Choose an action in `state`, by default the start, within `limit`.
 
-    `limit` takes `simulations`, `seconds` and `depth`, the steps to look ahead. With neither of the
-    first two there are 10,000 simulations. `docs/mcts.md` describes the options.
+    `limit` takes `simulations`, `seconds`, simulated `steps`, and `depth`, the steps to look ahead.
+    With none of the first three there are 10,000 simulations. See `docs/mcts.md`.
 
     >>> import games
     >>> game = games.load("connect_four")
@@ -82,7 +82,7 @@ def mcts(
     if selection == "uct" and (prior is not None or noise):
         raise ValueError("prior and noise are for selection='puct'")
     limit = Limit() if limit is None else limit
-    if isinstance(limit, Limit) and not (limit.seconds or limit.simulations):
+    if isinstance(limit, Limit) and not (limit.seconds or limit.simulations or limit.steps):
         limit = dataclasses.replace(limit, simulations=DEFAULT_SIMULATIONS)
 
     run = Run(rules, game.adopt(state), limit, progress)

@@ -43,6 +43,8 @@ class MCTSResult(SearchResult):
 
     reused: int
     """The root's visits from earlier searches."""
+    steps: int | None
+    """Steps simulated, in the tree and in rollouts, if the limit counts them."""
     _game: Model = field(repr=False)
     _state: Any = field(repr=False)
     _root: Root = field(repr=False)

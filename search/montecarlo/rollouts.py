@@ -6,7 +6,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from planning.budget import Budget
+from planning.budget import UNLIMITED, Budget
 from planning.compiler import Struct
 from planning.compiler.store import conform
 from planning.rules import Rules, Store
@@ -38,6 +38,13 @@ class Rollouts(Struct):
     hooked: Final[bool]
     """Whether the model's own `rollout` stands in for random play."""
     rave: Rave | None
+    allowed: int = UNLIMITED
+    taken: int = 0
+    """Steps simulated, those in the tree included. The search stops once they reach `allowed`."""
+
+    def spent(self) -> bool:
+        """Whether the limit on steps is reached."""
+        return self.taken >= self.allowed
 
     def play(
         self,
@@ -53,7 +60,7 @@ class Rollouts(Struct):
             total = conform(rules.reward, rules.model.rollout(state, rng))
             returns.add(rules, rules.player(state), total, 1.0)
             return
-        weight = 1.0
+        weight, step = 1.0, 0
         for step in range(1, min(self.steps, horizon) + 1):
             action = rules.random_action(state, self.scratch, rng)
             if self.rave is not None:
@@ -62,11 +69,13 @@ class Rollouts(Struct):
             if not rules.zero_sum or reward != 0:
                 returns.add(rules, rules.player(state), reward, weight)
             if rules.terminal(after):
+                self.taken += step
                 return
             state = after
             weight *= self.discount
             # One long rollout must not outlast the clock.
             if step & (15 if rules.interpreted else 4095) == 0 and budget.poll():
                 break
+        self.taken += step
         if self.evaluator is not None:
             returns.add(rules, rules.player(state), self.evaluator.value(rules, state), weight)

@@ -38,9 +38,10 @@ class Run:
             raise ValueError(f"there is nothing to search: {position} is already over")
         trees: list[Arena] = []
         self.trees = trees
-        self.reused = 0
+        self.reused = self.steps = 0
+        also = "depth", "steps"
         self.budget = Budget(
-            "mcts", limit, "simulations", ("depth",), progress, lambda: _details(rules, trees[0])
+            "mcts", limit, "simulations", also, progress, lambda: _details(rules, trees[0])
         )
 
     def search(self, settings: Settings, seeds: list[Any], tree: Tree) -> None:
@@ -54,9 +55,10 @@ class Run:
             raise ValueError("PUCT and RAVE need a model that lists its actions()")
         grown = self._plant(settings, tree, len(seeds))
 
-        def work(number: int, budget: Budget) -> None:
+        def work(number: int, budget: Budget) -> int:
             rng = make_rng(seeds[number])
             search = settings.new_search(rules, grown[number], valuer, rng, budget)
+            search.rollouts.allowed = -(-budget.allowed("steps") // len(seeds))
             if priors is not None or settings.noise:
                 _prepare_root(rules, search, priors, settings.noise)
             while not is_decided(search.tree.nodes[0]) and not simulate(rules, search, budget):
@@ -64,13 +66,15 @@ class Run:
             # Under a count alone, when a thread stops must not depend on the others' speed.
             if self.limit.seconds and is_decided(search.tree.nodes[0]):
                 budget.finish(Stop.PROVEN)
+            return search.rollouts.taken
 
-        self.budget.in_threads(len(seeds), work)
+        self.steps = sum(self.budget.in_threads(len(seeds), work))
         tree._kept = rules, settings, grown
 
     def _plant(self, settings: Settings, tree: Tree, threads: int) -> list[Grown]:
         rules, seconds = self.rules, self.limit.seconds
-        room = _NODES_PER_SIMULATION * self.budget.allowed("simulations") // threads
+        most = min(self.budget.allowed("simulations"), self.budget.allowed("steps"))
+        room = _NODES_PER_SIMULATION * most // threads
         most_kept = UNLIMITED
         if seconds:  # take all that may be needed at once, since growing means copying
             time = seconds / (_INTERPRETER_SLOWNESS if rules.interpreted else 1)
@@ -96,6 +100,7 @@ class Run:
         if proven and value and (rules.deterministic or len(line) == chosen["distance"]):
             distance = int(chosen["distance"])
             distance, line = self._shorten(value, distance) or (distance, line)
+        counted = Stop.STEPS if self.steps >= budget.allowed("steps") else Stop.SIMULATIONS
         return MCTSResult(
             action=line[0],
             move=game.format_action(self.state, line[0]),
@@ -106,7 +111,8 @@ class Run:
             simulations=budget.done,
             nodes=sum(int(tree.visited) for tree in self.trees),
             reused=self.reused,
-            stop=Stop.PROVEN if proven else budget.stop or Stop.SIMULATIONS,
+            steps=self.steps if self.limit.steps else None,
+            stop=Stop.PROVEN if proven else budget.stop or counted,
             seconds=budget.seconds,
             compiled=not rules.interpreted,
             _game=game,
@@ -124,9 +130,13 @@ class Run:
         if not (simple and extreme) or distance == 1 or late:
             return None
         effort = min(budget.allowed("simulations"), max(budget.done, DEFAULT_SIMULATIONS))
-        limit = Limit(steps=_STEPS_PER_SIMULATION * effort, seconds=seconds)
+        if (left := budget.allowed("steps") - self.steps) <= 0:
+            return None
+        limit = Limit(steps=min(_STEPS_PER_SIMULATION * effort, left), seconds=seconds)
         with Budget("mcts", limit, "steps") as steps:
-            return shortest_line(rules, self.state, value, distance, steps)
+            shortest = shortest_line(rules, self.state, value, distance, steps)
+        self.steps += steps.done
+        return shortest
 
 
 def _valuer(rules: Rules, settings: Settings, limit: Limit) -> Compiled | Oracle | None:

@@ -111,6 +111,7 @@ class Settings(NamedTuple):
             steps = horizon if discount == 1 else useful_steps(discount)
         plain = self.rollout_depth is None and self.depth == UNLIMITED and discount == 1
         hooked = plain and valuer is None and rave is None and _has_rollout(rules, tree)
+        hooked &= budget.allowed("steps") == UNLIMITED  # a hook's steps cannot be counted
         batch = None
         if isinstance(valuer, Oracle):
             batch = Batch(rules, valuer, tree, self.batch, self.batch_priors, budget)

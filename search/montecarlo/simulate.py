@@ -69,18 +69,19 @@ def simulate(rules: Rules, search: Search, budget: Budget) -> bool:
     while not tree.must_grow():
         start = 0 if search.batch is None else search.batch.ends[search.batch.count]
         state, leaf, end, reason = _descend(rules, search, start)
+        search.rollouts.taken += end - start
         if search.batch is None:
             if reason == _LEAF:
                 ahead = search.horizon - end
                 search.rollouts.play(rules, state, ahead, search.returns, search.rng, budget)
             _back_up(rules, search, 0, end, reason == _TERMINAL)
-            stop = budget.spend(1) or is_decided(tree.nodes[0])
+            stop = budget.spend(1) or is_decided(tree.nodes[0]) or search.rollouts.spent()
         else:
             if reason == _LEAF:
                 search.batch.add(rules, state, leaf, end)
             else:
                 _back_up(rules, search, start, end, reason == _TERMINAL)
-            stop = budget.spend(1) or is_decided(tree.nodes[0])
+            stop = budget.spend(1) or is_decided(tree.nodes[0]) or search.rollouts.spent()
             cramped = end + MAX_DEPTH > len(search.path)
             if search.batch.count and (stop or cramped or search.batch.is_ready()):
                 _finish_batch(rules, search, search.batch)

@@ -25,9 +25,10 @@ def pomcp(
 ) -> POMCPResult:
     """Choose an action at `belief`, by default the start, within `limit`.
 
-    `limit` takes `simulations`, `seconds` and `depth`, the steps to look ahead. With neither of the
-    first two there are 10,000 simulations. The other options are `exploration`, `rollouts`,
-    `rollout_depth`, `evaluator`, `memory`, `threads` and `progress`: see `docs/pomdps.md`.
+    `limit` takes `simulations`, `seconds`, simulated `steps`, and `depth`, the steps to look ahead.
+    With none of the first three there are 10,000 simulations. The other options are `exploration`,
+    `rollouts`, `rollout_depth`, `evaluator`, `memory`, `threads` and `progress`: see
+    `docs/pomdps.md`.
 
     >>> import planning
     >>> pomcp(planning.domains.load("tiger"), seed=0).move

@@ -85,7 +85,7 @@ class Planner:
     def search(self, belief: ParticleBelief, limit: Limit | None) -> POMCPResult:
         """Grow the trees from `belief`."""
         limit = Limit() if limit is None else limit
-        if isinstance(limit, Limit) and not (limit.seconds or limit.simulations):
+        if isinstance(limit, Limit) and not (limit.seconds or limit.simulations or limit.steps):
             limit = dataclasses.replace(limit, simulations=DEFAULT_SIMULATIONS)
         return _search(self.model, self, belief, limit)
 
@@ -135,6 +135,7 @@ class Planner:
                 make_rng(seed),
                 rules.new_store(rules.state, 1),
             )
+            search.rollouts.allowed = -(-(limit.steps or UNLIMITED) // threads)
             searches.append(search)
         return searches
 
@@ -149,7 +150,8 @@ class Planner:
         size += 512 if rules.interpreted else 8 * (rules.action.width + rules.observation.width)
         most = max(2, min(int(self.options.memory * 2**20 / threads / size), 1 << 30))
         # Against a clock, take all that may be needed at once, since growing means copying.
-        room = most if limit.seconds else 8 * (limit.simulations or 0) // threads + 256
+        count = limit.simulations or (limit.steps or 0) // 8
+        room = most if limit.seconds else 8 * count // threads + 256
         room = min(room, 4096) if rules.interpreted else room
         root = NONE if old is None else 0
         for action, seen in steps:
@@ -203,7 +205,7 @@ def _search(model: Model, planner: Planner, belief: ParticleBelief, limit: Limit
 
     state = belief.likeliest()
     with Budget(
-        "pomcp", limit, "simulations", ("depth",), planner.options.progress, details
+        "pomcp", limit, "simulations", ("depth", "steps"), planner.options.progress, details
     ) as budget:
         searches += planner.prepare(rules, belief, limit)
         reused = sum(int(search.tree.nodes[0]["visits"]) for search in searches)
@@ -223,7 +225,8 @@ def _search(model: Model, planner: Planner, belief: ParticleBelief, limit: Limit
         visits={move: visits for move, (_, visits, _) in zip(moves, tally, strict=True)},
         values={move: value for move, (_, _, value) in zip(moves, tally, strict=True)},
         reused=reused,
-        stop=budget.stop or Stop.SIMULATIONS,
+        steps=sum(search.rollouts.taken for search in searches),
+        stop=budget.stop or (Stop.STEPS if limit.steps else Stop.SIMULATIONS),
         seconds=budget.seconds,
         compiled=not rules.interpreted,
     )

@@ -14,5 +14,7 @@ class POMCPResult(SearchResult):
     """By move, for those that were tried."""
     reused: int
     """The root's visits from earlier searches."""
+    steps: int
+    """Steps simulated, in the tree and in rollouts."""
 
     headline = ("move", "value", "distance", "simulations", "reused", "nodes")

@@ -60,7 +60,8 @@ def simulate(rules: Rules, search: Search, budget: Budget) -> bool:
         for step in range(depth - 1, -1, -1):
             returns.precede(rules, 0, search.rewards[step], search.rollouts.discount)
             search.rule.record(tree.nodes[search.path[step]], 0, returns.of(rules, 0))
-        if budget.spend(1):
+        search.rollouts.taken += depth
+        if budget.spend(1) or search.rollouts.spent():
             return True
     return False
 
@@ -141,6 +142,7 @@ def _follow_guide(
         action = conform(rules.action, rules.model.rollout_action(state, memory, rng))
         state, reward = rules.sample(state, action, rng)
         search.returns.add(rules, 0, reward, weight)
+        rollouts.taken += 1
         if rules.terminal(state):
             return
         if search.remembers:
