@@ -99,7 +99,7 @@ def against_glaurung(clock: plyward.Clock, count: int) -> None:
         CHESS, engine, peer, count, openings=OPENINGS, clock=clock, workers=2, seed=0
     )
     forfeits = [sum(record.culprit == side for record in result.forfeits) for side in (0, 1)]
-    elo = f"{result.elo:+.0f} ({result.elo_low:+.0f} to {result.elo_high:+.0f})"
+    elo = f"{result.elo:+.0f} ({result.elo_lower:+.0f} to {result.elo_upper:+.0f})"
     row = result.games, result.wins, result.draws, result.losses, result.score, elo, *forfeits
     print_table(("Games", "Won", "Drawn", "Lost", "Score", "Elo", "Our forfeits", "Theirs"), [row])
 
@@ -139,8 +139,8 @@ def learning() -> None:
                     yield label, count, results[-1].score, results[-1].elo
             (line,) = axes.plot(counts, [r.elo for r in results], "o-", label=label)
             band = [
-                [max(r.elo_low, -900) for r in results],
-                [min(r.elo_high, 900) for r in results],
+                [max(r.elo_lower, -900) for r in results],
+                [min(r.elo_upper, 900) for r in results],
             ]
             axes.fill_between(counts, *band, alpha=0.15, color=line.get_color(), linewidth=0)
 

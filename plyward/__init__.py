@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from plyward.matches import Clock, GameRecord, MatchResult, MatchWarning, Sprt, match
+    from plyward.matches import SPRT, Clock, GameRecord, MatchResult, MatchWarning, match
 
-__all__ = ["Clock", "GameRecord", "MatchResult", "MatchWarning", "Sprt", "match"]
+__all__ = ["SPRT", "Clock", "GameRecord", "MatchResult", "MatchWarning", "match"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from planning import Model, Stop
 from planning.compiler import provides
 from planning.model import is_deterministic, supports
 from planning.randomness import make_rng, spawn_seeds
-from plyward.matches.play import _Repetitions
+from plyward.matches.play import Repetitions
 
 _FORMALITIES = ("pass", "roll")
 
@@ -49,7 +49,7 @@ class Sitting:
 
     def over(self) -> bool:
         """Whether the game has ended, by its rules or by repetition."""
-        seen = _Repetitions(self.game)
+        seen = Repetitions(self.game)
         return self.game.terminal(self.state) or [seen.add(state) for state in self._states()][-1]
 
     def totals(self) -> list[float]:

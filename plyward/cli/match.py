@@ -7,7 +7,11 @@ from typer import Argument, Option
 from plyward.cli.output import JsonFlag, fields_of, format_fields, one_line, report
 
 if TYPE_CHECKING:
-    from plyward import Clock, MatchResult, Sprt
+    from plyward import SPRT, Clock, MatchResult
+
+SchedulerOption = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler instead.")
+]
 
 _FORFEITS_SHOWN = 10
 
@@ -21,6 +25,7 @@ def match(
     ] = None,
     seed: Annotated[int | None, Option(help="Fixes the result, for any number of workers.")] = None,
     workers: Annotated[int, Option(help="How many games to play at once.")] = 1,
+    scheduler: SchedulerOption = None,
     openings: Annotated[
         str | None, Option(metavar="FILE", help="Positions to start from, one to a line, or PGN.")
     ] = None,
@@ -46,24 +51,26 @@ def match(
 ) -> None:
     """Play two bots against each other, and rate the first in Elo."""
     import plyward
+    from plyward.executors import open_executor
 
     test = None if sprt is None else _read_sprt(sprt)
-    result = plyward.match(
-        game,
-        first,
-        second,
-        games,
-        seed=seed,
-        workers=workers,
-        openings=openings,
-        opening_plies=opening_plies,
-        clock=_read_clock(clock, move_time, margin),
-        timeout=timeout,
-        sprt=test,
-        max_plies=max_plies,
-        pgn=pgn,
-        progress=True,
-    )
+    with open_executor(workers, scheduler) as executor:
+        result = plyward.match(
+            game,
+            first,
+            second,
+            games,
+            seed=seed,
+            executor=executor,
+            openings=openings,
+            opening_plies=opening_plies,
+            clock=_read_clock(clock, move_time, margin),
+            timeout=timeout,
+            sprt=test,
+            max_plies=max_plies,
+            pgn=pgn,
+            progress=True,
+        )
     fields = fields_of(result)
     del fields["records"]
     fields["forfeits"] = [record._asdict() for record in result.forfeits]
@@ -81,8 +88,8 @@ def _read_clock(text: str | None, move_time: float | None, margin: float) -> "Cl
     return Clock(clock.seconds, clock.increment, move_time, margin)
 
 
-def _read_sprt(text: str) -> "Sprt":
-    from plyward import Sprt
+def _read_sprt(text: str) -> "SPRT":
+    from plyward import SPRT
 
     try:
         numbers = [float(part) for part in text.split(",")]
@@ -90,17 +97,20 @@ def _read_sprt(text: str) -> "Sprt":
         numbers = []
     if len(numbers) not in (2, 4):
         raise ValueError(f"cannot read --sprt {text!r}: give ELO0,ELO1 such as 0,10")
-    return Sprt(*numbers)
+    return SPRT(*numbers)
 
 
-def _summary(result: "MatchResult", sprt: "Sprt | None", records: bool) -> str:
+def _summary(result: "MatchResult", sprt: "SPRT | None", records: bool) -> str:
     from plyward.matches.run import describe_forfeit
 
     fields: dict[str, Any] = {
         "match": " against ".join(result.bots),
         "games": f"{result.games}: {result.wins} won, {result.draws} drawn, {result.losses} lost",
         "score": f"{result.score:.1%}",
-        "elo": f"{result.elo:+.1f} (95%: {result.elo_low:+.1f} to {result.elo_high:+.1f})",
+        "elo": f"{result.elo:+.1f} (95%: {result.elo_lower:+.1f} to {result.elo_upper:+.1f})",
+        "points": None
+        if result.points is None
+        else f"{result.points:+.3f} a game (standard error {result.points_error:.3f})",
         "repeated_pairs": result.repeats or None,
         "cut_short": sum(record.ending == "too long" for record in result.records) or None,
         "forfeits": result.forfeited,

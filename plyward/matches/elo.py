@@ -18,7 +18,7 @@ _MAX_ELO = 2000
 
 
 @dataclass(frozen=True)
-class Sprt:
+class SPRT:
     """Tests whether the first bot is `elo1` stronger (H1), against `elo0` stronger (H0).
 
     `alpha` is the chance of accepting H1 when H0 holds, and `beta` that of the opposite error.

@@ -33,7 +33,7 @@ class Games:
 
     def judge(self, death: Death, again: bool) -> GameRecord | None:
         """Charge a dead worker's game to the bot that was thinking, or else play it again."""
-        if record := forfeit_for(self.schedule, death.number, death):
+        if record := forfeit_for(self.schedule, death.number, death, again):
             return record
         if again:
             where = "the game's rules" if death.begun else "loading the game and the bots"
@@ -41,9 +41,9 @@ class Games:
         return None
 
 
-def forfeit_for(schedule: Schedule, number: int, death: Death) -> GameRecord | None:
-    """The record of game `number`, if a bot was thinking when its process died."""
-    if not death.begun or death.bot == NOBODY:
+def forfeit_for(schedule: Schedule, number: int, death: Death, again: bool) -> GameRecord | None:
+    """The record of game `number`, if a bot is to blame. A kill must happen twice to count."""
+    if not death.begun or death.bot == NOBODY or (death.killed and not again):
         return None
     fault = schedule.overdue(death.allowed) if death.hung else (Ending.CRASH, death.how)
     return schedule.forfeit(number, death.moves, death.bot, *fault)

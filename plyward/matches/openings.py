@@ -71,6 +71,10 @@ class Openings:
         )
 
 
+VARIETY = Openings(plies=4, undecided=True)
+"""For games that would otherwise all be the same."""
+
+
 def lead_of(game: Model, state: Any, reward: Any) -> float:
     """How much more player 0 gains than player 1 from the reward for an action in `state`."""
     if isinstance(reward, tuple):

@@ -18,6 +18,7 @@ from plyward.faults import users_line
 from plyward.matches.clocks import HANG_SECONDS, Clock
 from plyward.matches.openings import Openings, lead_of
 from plyward.workers.stopwatch import Stopwatch
+from search.evaluators import value_range
 
 _TIE = 1e-9  # rewards that cancel in exact arithmetic may not quite do so in floats
 
@@ -49,6 +50,8 @@ class GameRecord(NamedTuple):
     culprit: int | None = None
     """The bot that forfeited."""
     reason: str | None = None
+    points: float = 0.0
+    """Bot 0's reward. A forfeit costs as much as the worst loss, or 1 if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,21 @@ class Schedule:
     ) -> GameRecord:
         """The record of a game that bot `culprit` lost by its own fault."""
         opening = self.openings.text(number // 2)
-        return GameRecord(number, float(culprit), opening, tuple(moves), ending, culprit, reason)
+        worst = -value_range(self.game)[0]
+        points = (2 * culprit - 1) * (worst if 0 < worst < math.inf else 1.0)
+        return GameRecord(
+            number, float(culprit), opening, tuple(moves), ending, culprit, reason, points
+        )
 
     def overdue(self, allowed: float) -> tuple[Ending, str]:
         """The ending and the reason when a bot takes more than the `allowed` seconds."""
         if self.clock is not None and allowed not in (self.timeout, HANG_SECONDS):
             return Ending.TIME, "its clock ran out"
         return Ending.HANG, f"no answer within the timeout of {allowed:g} s"
+
+
+Observer = Callable[[int, Any, Any, Any, float], None]
+"""Is told of each move: the bot's number, the state, the action, the answer and the seconds."""
 
 
 class _Forfeit(Exception):  # noqa: N818
@@ -101,7 +112,7 @@ class _Seat:
         if clock := self.schedule.clock:
             self._run(allowed, self.bot.expect_time, clock.allot(self.left), preparing=True)
 
-    def move(self, states: list[Any], opponent: "_Seat") -> Any:
+    def move(self, states: list[Any], opponent: "_Seat", observe: Observer | None) -> Any:
         game, clock, timeout = self.schedule.game, self.schedule.clock, self.schedule.timeout
         state = states[-1]
         legal = legal_actions(game, state)
@@ -121,9 +132,12 @@ class _Seat:
         if clock is not None:
             self.left = clock.after(self.left, used)
         try:
-            return chosen_action(game, state, legal, answer)
+            action = chosen_action(game, state, legal, answer)
         except ValueError as error:
             raise _Forfeit(self.index, Ending.ILLEGAL_MOVE, str(error)) from None
+        if observe is not None:
+            observe(self.index, state, action, answer, used)
+        return action
 
     def _run(
         self, allowed: float, call: Callable[..., Any], *arguments: Any, preparing: bool = False
@@ -148,7 +162,7 @@ class _Seat:
         return answer, used
 
 
-class _Repetitions:
+class Repetitions:
     """Enforces a game's `repetition_limit`, which `sample` cannot, as it sees no history."""
 
     def __init__(self, game: Any) -> None:
@@ -164,18 +178,20 @@ class _Repetitions:
         return bool(self._counts[key] >= self._limit)
 
 
-def play_game(schedule: Schedule, number: int, watch: Stopwatch | None = None) -> GameRecord:
+def play_game(
+    schedule: Schedule, number: int, watch: Stopwatch | None = None, observe: Observer | None = None
+) -> GameRecord:
     """Play game `number` here and now. Only a bot that hangs or kills the process needs a pool."""
     if watch is None:
         with Stopwatch() as watch:
-            return play_game(schedule, number, watch)
+            return play_game(schedule, number, watch, observe)
     game, pair = schedule.game, number // 2
     chance = schedule.rng(2 * pair, 0)  # both games of a pair get one opening, and the same dice
     states, moves, lead = schedule.openings.draw(game, pair, chance)
     for move in moves:
         watch.played(move)
     seats = [_Seat(schedule, number, (number + player) % 2, watch) for player in range(2)]
-    repetitions, over = _Repetitions(game), False
+    repetitions, over = Repetitions(game), False
     for state in states:
         over = repetitions.add(state)
     try:
@@ -183,7 +199,7 @@ def play_game(schedule: Schedule, number: int, watch: Stopwatch | None = None) -
             seat.prepare()
         while not over and len(moves) < schedule.max_plies:
             player = _player(game, state := states[-1])
-            action = seats[player].move(states, seats[1 - player])
+            action = seats[player].move(states, seats[1 - player], observe)
             after, reward = game.sample(state, action, chance)
             lead += game.discount ** len(moves) * lead_of(game, state, reward)
             moves.append(game.format_action(state, action))
@@ -197,7 +213,9 @@ def play_game(schedule: Schedule, number: int, watch: Stopwatch | None = None) -
     tie = abs(lead) <= _TIE * game.discount ** len(moves)
     score = 0.5 if tie else float((lead > 0) == (number % 2 == 0))
     ending = Ending.FINISHED if over else Ending.TOO_LONG
-    return GameRecord(number, score, schedule.openings.text(pair), tuple(moves), ending)
+    points = 0.0 if tie else lead / (-2 if number % 2 else 2)
+    opening = schedule.openings.text(pair)
+    return GameRecord(number, score, opening, tuple(moves), ending, points=points)
 
 
 def _player(game: Model, state: Any) -> int:

@@ -1,10 +1,14 @@
 """Keeps the score of a match, and says what it shows."""
 
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from planning.result import Result
-from plyward.matches.elo import PAIR_SCORES, Sprt, estimate
+from plyward.matches.elo import PAIR_SCORES, SPRT, estimate
 from plyward.matches.play import GameRecord
 
 
@@ -12,7 +16,7 @@ from plyward.matches.play import GameRecord
 class MatchResult(Result):
     """How the first bot did against the second.
 
-    `stop` is "episodes" if all were played, "converged" if the SPRT decided, or "interrupted".
+    `stop` is "finished" if all were played, "converged" if the SPRT decided, or "interrupted".
     """
 
     bots: tuple[str, str]
@@ -24,9 +28,12 @@ class MatchResult(Result):
     """The share of the points, with a draw as a half."""
     elo: float
     """How much stronger the first bot is. Finite even after a clean sweep."""
-    elo_low: float
-    elo_high: float
+    elo_lower: float
+    elo_upper: float
     """The ends of the 95% interval. One is infinite after a clean sweep."""
+    points: float | None
+    points_error: float | None
+    """Its mean reward a game, with the standard error. None if every reward was -1, 0 or 1."""
     pairs: tuple[int, ...]
     """How many pairs of games gave the first bot 0, 0.5, 1, 1.5 and 2 points."""
     repeats: int
@@ -38,7 +45,10 @@ class MatchResult(Result):
     """Plays the same match again."""
     records: tuple[GameRecord, ...]
 
-    headline = ("wins", "draws", "losses", "elo", "elo_low", "elo_high", "accepted", "forfeited")
+    headline = (
+        "wins", "draws", "losses", "elo", "elo_lower", "elo_upper", "points", "points_error",
+        "accepted", "forfeited",
+    )  # fmt: skip
 
     @property
     def forfeits(self) -> list[GameRecord]:
@@ -51,6 +61,15 @@ class MatchResult(Result):
         return len(self.forfeits) or None
 
 
+def standard_error(games: Iterable[tuple[object, float]]) -> float:
+    """That of the mean of (pair, points). The games of a pair are correlated, so it is the unit."""
+    pairs = defaultdict(list)
+    for pair, points in games:
+        pairs[pair].append(points)
+    means = [statistics.fmean(each) for each in pairs.values()]
+    return statistics.stdev(means) / math.sqrt(len(means)) if len(means) > 1 else math.inf
+
+
 class Tally:
     """Takes games in any order and counts pairs in theirs, so that workers cannot sway the result.
 
@@ -58,7 +77,7 @@ class Tally:
     which is no new evidence. With `cycle` openings, repeats are left out until any pair differs.
     """
 
-    def __init__(self, sprt: Sprt | None, cycle: int | None) -> None:
+    def __init__(self, sprt: SPRT | None, cycle: int | None) -> None:
         self.sprt, self.cycle = sprt, cycle
         self.records: dict[int, GameRecord] = {}
         self.pairs = [0] * len(PAIR_SCORES)
@@ -113,8 +132,13 @@ class Tally:
         evidence = self.evidence()
         for score in lone if not any(self.repeats) else ():
             evidence[PAIR_SCORES.index(score)] += 0.5
-        elo, elo_low, elo_high = estimate(evidence)
+        elo, elo_lower, elo_upper = estimate(evidence)
         scores = [record.score for record in records]
+        points = points_error = None
+        if any(abs(record.points) not in (0, 1) for record in records):
+            distinct = records[: 2 * (self.cycle or 0)] if any(self.repeats) else records
+            points = statistics.fmean(record.points for record in records)
+            points_error = standard_error((each.number // 2, each.points) for each in distinct)
         return MatchResult(
             games=len(records),
             wins=scores.count(1.0),
@@ -122,8 +146,10 @@ class Tally:
             losses=scores.count(0.0),
             score=sum(scores) / len(scores) if scores else 0.5,
             elo=elo,
-            elo_low=elo_low,
-            elo_high=elo_high,
+            elo_lower=elo_lower,
+            elo_upper=elo_upper,
+            points=points,
+            points_error=points_error,
             pairs=tuple(self.pairs),
             repeats=sum(self.repeats),
             llr=self.llr,

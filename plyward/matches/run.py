@@ -9,7 +9,7 @@ from typing import Any
 
 from games.bots import Bot, SearchBot, bot
 from games.chess import is_chess
-from planning import Limit, Model, Stop
+from planning import Model, Stop
 from planning.binding import check_settings
 from planning.budget import Budget, ProgressOption
 from planning.errors import warn
@@ -18,16 +18,15 @@ from planning.model import is_deterministic, require
 from planning.parameters import whole
 from planning.randomness import Seed, make_rng
 from plyward.matches.clocks import Clock, check_seconds
-from plyward.matches.elo import Sprt
+from plyward.matches.elo import SPRT
 from plyward.matches.job import Games
-from plyward.matches.openings import Openings, read_positions
+from plyward.matches.openings import VARIETY, Openings, read_positions
 from plyward.matches.play import GameRecord, Schedule
 from plyward.matches.result import MatchResult, Tally
 from plyward.models import check_open, load_game
-from plyward.workers.dispatch import Dispatch
+from plyward.workers.dispatch import Dispatch, counted
 
 _GAMES, _GAMES_WITH_SPRT = 100, 20_000
-_VARIETY = Openings(plies=4, undecided=True)
 _REPEATS_TO_WARN_AT = 4
 
 
@@ -48,7 +47,7 @@ def match(
     opening_plies: int | None = None,
     clock: Clock | str | None = None,
     timeout: float | None = None,
-    sprt: Sprt | tuple[float, ...] | None = None,
+    sprt: SPRT | tuple[float, ...] | None = None,
     max_plies: int = 10_000,
     pgn: StrPath | None = None,
     progress: ProgressOption = False,
@@ -66,13 +65,13 @@ def match(
         would make the games differ.
     clock: a `Clock`, or text such as "10+0.1".
     timeout: the most seconds for one move. By default 30, without a clock, for users' own bots.
-    sprt: a `Sprt`, or (elo0, elo1), to stop as soon as one of the two is accepted.
+    sprt: a `SPRT`, or (elo0, elo1), to stop as soon as one of the two is accepted.
     max_plies: a longer game is scored by its rewards so far.
     pgn: for chess, a file to write the games to.
     """
     game = _checked_game(load_game(game) if isinstance(game, str) else game)
     bots = bot(first), bot(second)
-    sprt = sprt if isinstance(sprt, Sprt | None) else Sprt(*sprt)
+    sprt = sprt if isinstance(sprt, SPRT | None) else SPRT(*sprt)
     if games is None:
         games = _GAMES if sprt is None else _GAMES_WITH_SPRT
     games = whole("games", games, 1)
@@ -90,7 +89,7 @@ def match(
         _check_pgn(game, Path(pgn), openings)
     searching = any(isinstance(one, SearchBot) for one in bots)
     tally = Tally(sprt, _cycle(schedule))
-    account = Budget("match", Limit(episodes=games), "episodes", (), progress, tally.standing)
+    account = counted("match", "games", games, progress, tally.standing)
     job, items = Games(schedule), ((number, None) for number in range(games))
     with account as budget, Dispatch(job, items, job.judge, workers, executor) as pool:
         _play(pool, tally, budget, bots)
@@ -130,9 +129,9 @@ def _play(pool: Dispatch, tally: Tally, budget: Budget, bots: tuple[Bot, Bot]) -
 
     def count(record: GameRecord) -> None:
         tally.add(record)
-        budget.done += 1
         if tally.accepted:
             budget.finish(Stop.CONVERGED)
+        budget.done += 1
         if record.culprit is not None:
             name = bots[record.culprit].name
             warn_once((record.culprit, record.ending), describe_forfeit(name, record))
@@ -171,7 +170,7 @@ def _choose_openings(
         raise ValueError(f"openings takes positions; for random plies, give opening_plies={source}")
     fixed = is_deterministic(game) and all(one.deterministic for one in bots)
     if fixed and source is None and plies is None:
-        return _VARIETY
+        return VARIETY
     positions = () if source is None else read_positions(game, source, (games + 1) // 2)
     return Openings(positions, whole("opening_plies", plies or 0, 0))
 

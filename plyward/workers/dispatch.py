@@ -8,9 +8,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, Self
 
+from planning.budget import Budget, ProgressOption
 from planning.errors import InterpretedWarning, warn
+from planning.limit import Limit, Stop
 from planning.parameters import whole
 from planning.remote import as_executor, capacity
 from plyward.executors import LocalProcesses
@@ -27,6 +30,25 @@ _ATTEMPTS = 3
 
 Judge = Callable[[Death, bool], Any]
 """Given a death, and whether it is the item's second: its answer, or None to run it again."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class _Count(Limit):
+    games: int | None = None
+    cells: int | None = None
+
+
+class _Account(Budget):
+    @property
+    def stop(self) -> Stop:
+        return self._reasons[0] if self._reasons else Stop.FINISHED
+
+
+def counted(
+    name: str, unit: str, total: int, progress: ProgressOption, details: Callable[[], Any]
+) -> Budget:
+    """The clock, progress reports and Ctrl-C for so many "games" or "cells"."""
+    return _Account(name, _Count(**{unit: total}), unit, (), progress, details)
 
 
 class Dispatch:

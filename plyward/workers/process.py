@@ -31,6 +31,8 @@ _START = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from plyward.workers.child import serve; serve(sys.argv[1])"
 )
+# Workers are the parallelism, and a pool of BLAS threads in each would fight over the cores.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _PATROL_SECONDS = 0.02
 _GRACE_SECONDS = 0.25  # a bot that is only just late loses without costing a new process
 _GONE = None
@@ -42,6 +44,8 @@ class Death(NamedTuple):
     number: int
     how: str
     hung: bool
+    killed: bool
+    """Whether it was ended from outside, as by `kill` or for lack of memory."""
     begun: bool
     """False if the process had yet to reach the item."""
     bot: int
@@ -88,6 +92,7 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,
+                env=_ONE_THREAD | dict(os.environ),
             )
         except OSError as error:
             started.set_exception(error)
@@ -135,12 +140,13 @@ class _Worker:
             elif self.process.poll() is not None:
                 self.kill()  # its children may be holding the pipe open
         self.kill()
-        how = _describe_exit(self.process.wait())
+        how = _describe_exit(status := self.process.wait())
         number, bot, allowed, moves = self.board.last_words()
         answered_at_last = hung and time.monotonic() <= self.board.deadline
         if finished < len(items) and not answered_at_last:
             owed = items[finished][0]
-            report(Death(owed, how, hung, number == owed, bot, allowed, moves))
+            killed = not hung and -status in (signal.SIGTERM, getattr(signal, "SIGKILL", None))
+            report(Death(owed, how, hung, killed, number == owed, bot, allowed, moves))
 
     def kill(self) -> None:
         if not self.killed:

@@ -142,7 +142,7 @@ def test_a_sweep_by_forfeits_is_valid_json_with_a_warning_line(run, own):
     result = strict(out)
     assert (status, result["wins"], result["draws"], result["losses"]) == (0, 4, 0, 0)
     assert result["elo"] > 0
-    assert result["elo_high"] is None
+    assert result["elo_upper"] is None
     assert [forfeit["ending"] for forfeit in result["forfeits"]] == ["illegal move"] * 4
     assert err.startswith("plyward: warning: ")
     assert err.count("\n") == 1

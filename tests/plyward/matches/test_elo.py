@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq, minimize
 
-from plyward.matches.elo import PAIR_SCORES, Sprt, elo_of, estimate, expected_score
+from plyward.matches.elo import PAIR_SCORES, SPRT, elo_of, estimate, expected_score
 
 
 def best_log_likelihood(pairs, mean):
@@ -27,7 +27,7 @@ def test_three_points_in_four_are_191_elo():
 @pytest.mark.parametrize("pairs", [[5, 20, 50, 30, 9], [0, 3, 9, 4, 0], [0, 0, 7, 0, 2]])
 def test_the_likelihood_ratio_is_that_of_a_general_optimiser(pairs):
     expected = [best_log_likelihood(pairs, expected_score(elo)) for elo in (-20, 60)]
-    assert Sprt(-20, 60).llr(pairs) == pytest.approx(expected[1] - expected[0], abs=1e-4)
+    assert SPRT(-20, 60).llr(pairs) == pytest.approx(expected[1] - expected[0], abs=1e-4)
 
 
 def test_a_long_match_has_the_normal_interval_of_its_pairs():
@@ -68,7 +68,7 @@ def test_the_interval_covers_the_truth_about_95_times_in_100(shares):
 
 @pytest.mark.parametrize(("truth", "wrong"), [(0, "H1"), (100, "H0")])
 def test_the_sprt_errs_no_more_often_than_it_says(truth, wrong):
-    sprt, rng, verdicts = Sprt(0, 100), np.random.default_rng(1), []
+    sprt, rng, verdicts = SPRT(0, 100), np.random.default_rng(1), []
     for _ in range(200):
         pairs, verdict = [0] * 5, None
         while verdict is None:
@@ -81,4 +81,4 @@ def test_the_sprt_errs_no_more_often_than_it_says(truth, wrong):
 @pytest.mark.parametrize("settings", [(5, 5), (10, 0), (0, math.nan), (0, 5, 0), (0, 5, 0.1, 1)])
 def test_a_senseless_sprt_is_refused(settings):
     with pytest.raises(ValueError, match="an SPRT needs"):
-        Sprt(*settings)
+        SPRT(*settings)

@@ -1,3 +1,4 @@
+import os
 import random
 import signal
 import subprocess
@@ -52,7 +53,34 @@ def test_replaying_one_pair_is_no_further_evidence():
     with pytest.warns(MatchWarning, match="replaying the same games"):
         result = plyward.match(Pile(), perfect, timid, 40, sprt=(0, 200))
     assert (result.wins, result.repeats, result.accepted) == (40, 19, None)
-    assert result.elo_low < 0
+    assert result.elo_lower < 0
+
+
+class Stakes(Pile):
+    """Taking the last two at once wins 3 points."""
+
+    def step(self, state, taken):
+        after, won = Pile.step(self, state, taken)
+        return after, won * (2 * taken - 1)
+
+
+def test_results_beyond_win_and_loss_give_mean_points_with_their_error():
+    # Of the pairs, from 2 the perfect bot wins 3 and then 1, and from 1 each wins 1.
+    result = plyward.match(Stakes(), perfect, timid, 4, openings=[(2, 0), (1, 0)])
+    assert [record.points for record in result.records] == [3, 1, 1, -1]
+    assert (result.points, result.points_error) == pytest.approx((1, 1))
+    assert result.stop is Stop.FINISHED
+    assert plyward.match(Pile(), perfect, timid, 2).points is None
+
+
+def test_a_worker_killed_from_outside_costs_no_bot_a_game(tmp_path):
+    def unlucky(game, state):
+        if not (tmp_path / "once").exists():
+            (tmp_path / "once").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return perfect(game, state)
+
+    assert plyward.match(Pile(), unlucky, timid, 2).wins == 2
 
 
 def test_given_openings_are_used_in_turn():
