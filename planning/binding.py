@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from planning.compiler import NeedsInterpreter, View
+from planning.compiler.records import is_record
 from planning.compiler.snapshot import LONGEST_TUPLE, contents, is_library
 from planning.compiler.struct import attributes_of, settle_type
 from planning.errors import InterpretedWarning, ModelError, warn
@@ -37,6 +38,10 @@ class _Binding:
         if self.view is not None:
             try:
                 self.stores = playouts.stores()
+                for store in self.stores.values():
+                    for cls in {part.cls for part in store._layout.parts()} - {None}:
+                        if is_record(cls):
+                            self.view._watch(cls)
                 if not trusted:
                     playouts.compare(self.rules(model))
             except NeedsInterpreter as reason:
@@ -78,6 +83,7 @@ def _is_copied(value: object) -> bool:
     return (
         isinstance(value, (list, set))
         or (isinstance(value, dict) and len(value) <= LONGEST_TUPLE)
+        or (is_record(type(value)) and hasattr(value, "__dataclass_fields__"))
         or (isinstance(value, tuple) and any(map(_is_copied, value)))
     )
 

@@ -1,5 +1,6 @@
 """Random playouts that show what a model's values look like, and whether compiling changed it."""
 
+import dataclasses
 import math
 import time
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from planning.compiler import Layout, NeedsInterpreter, Packed, Struct, identity, kernel, provides
+from planning.compiler.records import field_names
 from planning.errors import ModelError
 from planning.model import Model, supports
 from planning.randomness import make_rng
@@ -130,7 +132,7 @@ class Playouts:
                 _play(rules, walk, root, len(expected))
             except NeedsInterpreter as error:  # an overflow, unless the model did not compile
                 raise RunsDiffer(*error.args) if "64-bit" in str(error) else error from None
-            except (ArithmeticError, LookupError, ValueError, AssertionError) as error:
+            except (ArithmeticError, LookupError, TypeError, ValueError, AssertionError) as error:
                 raise RunsDiffer(f"only compiled code raised {error!r}") from None
             steps = values_in(walk.steps, 0, walk.count)
             for wanted, got in zip(expected, steps, strict=False):
@@ -179,6 +181,10 @@ def fingerprint(state: Any) -> object:
 
 def _close(one: Any, other: Any) -> bool:
     """Equal but for the last bits, in which maths libraries differ."""
+    if one is None or other is None:
+        return one is other
+    if dataclasses.is_dataclass(one):
+        return all(_close(getattr(one, n), getattr(other, n)) for n in field_names(type(one)))
     if isinstance(one, tuple):
         return all(map(_close, one, other))
     if isinstance(one, np.ndarray) and one.dtype.kind != "f":

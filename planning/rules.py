@@ -5,7 +5,16 @@ from typing import Any, Final
 
 import numpy as np
 
-from planning.compiler import Layout, Packed, Struct, fold, in_python, options, provides
+from planning.compiler import (
+    Layout,
+    NeedsInterpreter,
+    Packed,
+    Struct,
+    fold,
+    in_python,
+    options,
+    provides,
+)
 from planning.compiler.primitives import mix
 from planning.compiler.store import conform, digest
 from planning.errors import ModelError
@@ -76,6 +85,8 @@ class Rules(Struct):
                 store[row] = state
                 if validate:
                     self._source.validate(state)
+        except NeedsInterpreter:
+            raise
         except ValueError as error:
             raise ValueError(f"not a state of {type(self._source).__name__}: {error}") from None
         return store

@@ -1,11 +1,13 @@
 """A function in Numba's intermediate form, and what is known of its values before it runs."""
 
 import operator
+from types import ModuleType
 from typing import Any
 
 from numba.core import ir, ir_utils
 
 from planning.compiler.marks import provides
+from planning.compiler.records import record_in
 from planning.compiler.routine import Routine
 from planning.compiler.snapshot import (
     Property,
@@ -52,14 +54,14 @@ class Body:
         value = self.definition(variable)
         if isinstance(value, ir.Arg):
             kind = self.args[value.index]
-            return kind if isinstance(kind, StructType) else UNKNOWN
+            return kind if isinstance(kind, StructType) or record_in(kind) else UNKNOWN
         if isinstance(value, (ir.Const, ir.Global, ir.FreeVar)):
             return value.value
         operation = getattr(value, "op", None)
         if operation == "getattr":
             owner = self.known(value.value)
             if not isinstance(owner, StructType):
-                return UNKNOWN
+                return _function_in(owner, value.attr)
             member = owner.fields.get(value.attr, owner.members.get(value.attr, UNKNOWN))
             if value.attr in owner.fields and not isinstance(member, StructType):
                 return Present
@@ -95,3 +97,12 @@ class Body:
 
     def constant(self, body: list[Any], value: object, loc: Any) -> Any:
         return self.assign(body, ir.Global("constant", value, loc), loc)
+
+
+def _function_in(owner: Any, name: str) -> Any:
+    """A function of a module or a record."""
+    if isinstance(owner, ModuleType):
+        member = vars(owner).get(name)
+    else:
+        member = record.members.get(name) if (record := record_in(owner)) else None
+    return member if callable(member) or isinstance(member, Routine) else UNKNOWN

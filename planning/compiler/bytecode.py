@@ -1,14 +1,20 @@
-"""Patches the generator instructions that Numba refuses, in place, so no source is needed.
+"""Patches the instructions that Numba refuses, in place, so no source is needed.
 
 Each patch keeps every instruction's offset, so jumps and line numbers stay true.
 """
 
 import dis
 import inspect
+import itertools
 from collections.abc import Iterator
 from types import CodeType
 
 _NOP, _LOAD_GLOBAL = dis.opmap["NOP"], dis.opmap["LOAD_GLOBAL"]
+_RELOADS = {
+    "STORE_FAST": ("STORE_FAST", "LOAD_FAST"),
+    "STORE_DEREF": ("STORE_DEREF", "LOAD_DEREF"),
+    "STORE_FAST_LOAD_FAST": ("STORE_FAST", "LOAD_FAST_LOAD_FAST"),
+}
 
 
 def is_generator(code: CodeType) -> bool:
@@ -50,6 +56,39 @@ def plain_yields(code: CodeType) -> CodeType:
         elif inside and name != "YIELD_VALUE":
             patched.put(instruction, "NOP")
     return patched.code()
+
+
+def plain_assignments(code: CodeType) -> CodeType:
+    """Have `:=` store a value and load it again. Numba loses the copy that Python keeps."""
+    if dis.opmap["COPY"] not in code.co_code[::2]:
+        return code
+    patched = _Patch(code)
+    for copy, store in itertools.pairwise(patched.instructions):
+        if (copy.opname, copy.arg) == ("COPY", 1) and store.opname in _RELOADS:
+            first, then = _RELOADS[store.opname]
+            argument = store.arg or 0
+            patched.put(copy, first, argument if first == store.opname else argument >> 4)
+            patched.put(store, then, argument)
+    return code.replace(co_code=bytes(patched.bytes))
+
+
+def plain_super(code: CodeType) -> CodeType:
+    """Turn each `super().name(...)` into a call of the global `super.name`, with `self` first."""
+    if "super" not in code.co_names or not code.co_argcount:
+        return code
+    patched, names = _Patch(code), list(code.co_names)
+    load_self = "LOAD_DEREF" if code.co_varnames[0] in code.co_cellvars else "LOAD_FAST"
+    for at in range(len(patched.instructions) - 3):
+        first, second, third, last = patched.instructions[at : at + 4]
+        before_3_12 = (third.opname, third.arg, last.opname) == ("CALL", 0, "LOAD_METHOD")
+        since = last.opname == "LOAD_SUPER_ATTR" and (last.arg or 0) & 3 == 1
+        if first.argval == "super" and (before_3_12 or since) and len(names) < 128:
+            patched.bytes[first.offset + 1] = 2 * len(names)
+            names.append(f"super.{last.argval}")
+            patched.put(second, load_self)
+            patched.put(third, "NOP")
+            patched.put(last, "NOP")
+    return code.replace(co_code=bytes(patched.bytes), co_names=tuple(names))
 
 
 def as_list_comprehension(code: CodeType) -> CodeType:

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 from numba.core import cgutils, imputils, types
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, overload, overload_attribute, overload_method
 
+from planning.compiler.inference import Inference
 from planning.compiler.marks import NeedsInterpreter
 from planning.compiler.primitives import highest_bit, popcount
+from planning.compiler.records import record_in
 
 _overload = functools.partial(overload, strict=False)  # strict mode compares annotations
 _TOO_LARGE = "a factorial, binomial or product does not fit a 64-bit integer"
@@ -37,11 +38,27 @@ def replace_field(typing: Any, record: Any, name: Any, value: Any) -> Any:
     return result(record, name, value), emit
 
 
+@intrinsic
+def finished(typing: Any, value: Any) -> Any:
+    """A record that has just been made, after its `__post_init__` if it has one."""
+    record = record_in(value)
+    check = record and record.members.get("__post_init__")
+    if check:
+        check.signature((value,))
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        if check:
+            check.call(context, builder, (value,), args)
+        return imputils.impl_ret_borrowed(context, builder, value, args[0])
+
+    return value(value), emit
+
+
 def _evened(kind: Any) -> Any:
     """For a tuple of mixed but compatible items, such as (1, 0.5), the type with all alike."""
     if not isinstance(kind, (types.Tuple, types.NamedTuple)) or len(kind) == 0:
         return None
-    common = cpu_target.typing_context.unify_types(*map(types.unliteral, kind))
+    common = Inference.shared().unify_types(*map(types.unliteral, kind))
     return None if common is None else types.UniTuple(common, len(kind))
 
 
@@ -194,8 +211,9 @@ def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
 
 
 @overload_attribute(types.Integer, "value", strict=False)
+@overload_attribute(types.UnicodeType, "value", strict=False)
 def _enum_value(member: Any) -> Any:
-    return lambda member: member  # an IntEnum's members are frozen as integers
+    return lambda member: member  # the members of an IntEnum or StrEnum are frozen as their values
 
 
 @overload_method(types.Integer, "bit_count", strict=False)

@@ -13,8 +13,11 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.errors import NumbaError
 from numba.np.arrayobj import load_item, store_item
 
-from planning.compiler import shortcuts
+from planning.compiler import equality, shortcuts
 from planning.compiler.checked import CheckedLower
+from planning.compiler.inference import Inference, own_operator
+from planning.compiler.members import member_value
+from planning.compiler.records import record_in
 from planning.compiler.struct import StructType
 
 _HINTS = {None: "inlinehint", True: "alwaysinline", False: "noinline"}
@@ -117,6 +120,8 @@ class _Lower(CheckedLower):
         context, builder, operation = self.context, self.builder, expr.op
         if operation == "call":
             return None if expr.kws or expr.vararg else self._short_call(expr)
+        if operation == "getattr":
+            return self._record_attribute(expr.value.name, expr.attr)
         if operation not in _SHORTENED:
             return None
         name = expr.value.name
@@ -137,6 +142,19 @@ class _Lower(CheckedLower):
         if index is not None and (address := self._element(expr.value, index)):
             return load_item(context, builder, kind, address), kind.dtype
         return None
+
+    def _record_attribute(self, name: str, attribute: str) -> tuple[Any, Any] | None:
+        owner = self.typeof(name)
+        record = record_in(owner) if isinstance(owner, types.BaseTuple) else None
+        if record is None or attribute not in (*owner.fields, *record.members):
+            return None
+        kind, value = Inference.shared().resolve_getattr(owner, attribute), self.loadvar(name)
+        if attribute not in owner.fields:
+            member = record.members[attribute]
+            return member_value(self.context, self.builder, owner, value, member, kind), kind
+        field = self.builder.extract_value(value, owner.fields.index(attribute))
+        self.incref(kind, field)
+        return field, kind
 
     def _short_call(self, expr: Any) -> tuple[Any, Any] | None:
         callee, sig = self.typeof(expr.func.name), self.fndesc.calltypes[expr]
@@ -184,17 +202,21 @@ class _Lower(CheckedLower):
 
     def plain_binop(self, resty: Any, expr: Any, op: Any) -> Any:
         sig = self.fndesc.calltypes[expr]
-        if op in _SPECIAL or not shortcuts.are_numbers(sig.args):
+        context, builder, numbers = self.context, self.builder, shortcuts.are_numbers(sig.args)
+        method = own_operator(op, sig.args[0])
+        if not (op not in _SPECIAL if numbers else method or equality.covers(op, sig.args)):
             return super().plain_binop(resty, expr, op)
-        values = [
-            self._cast_var(*pair) for pair in zip((expr.lhs, expr.rhs), sig.args, strict=True)
-        ]
-        typing = shortcuts.QuickTyping.over(self.context.typing_context)
-        function = typing.resolve_value_type(op)
-        emit = self.context.get_function(
-            function, typing.resolve_function_type(function, sig.args, {})
-        )
-        return self.context.cast(self.builder, emit(self.builder, values), sig.return_type, resty)
+        sides = zip((expr.lhs, expr.rhs), sig.args, strict=True)
+        values = [self._cast_var(*side) for side in sides]
+        if method:
+            result = method.call(context, builder, sig.args, values)
+        elif numbers:
+            function = context.typing_context.resolve_value_type(op)
+            exact = Inference.shared().resolve_function_type(function, sig.args, {})
+            result = context.get_function(function, exact)(builder, values)
+        else:
+            result = equality.compare(context, builder, op, *zip(sig.args, values, strict=True))
+        return context.cast(builder, result, sig.return_type, resty)
 
 
 @functools.cache

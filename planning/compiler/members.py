@@ -1,11 +1,11 @@
-"""What compiled code can do with a struct: read and assign its fields, and call its methods."""
+"""What compiled code can do with a struct or a record: use its fields, and call its methods."""
 
 import operator
 from typing import Any
 
 from numba.core import cgutils, imputils, types
 from numba.core.typing import templates
-from numba.extending import models, register_model
+from numba.extending import register_model
 
 from planning.compiler.routine import Routine, RoutineError, RoutineType
 from planning.compiler.snapshot import (
@@ -17,9 +17,9 @@ from planning.compiler.struct import StructType
 
 
 class MethodType(RoutineType):
-    """A method bound to a struct. Its value is the struct's pointer."""
+    """A method bound to a struct or a record. Its value is its owner's."""
 
-    def __init__(self, routine: Routine, owner: StructType) -> None:
+    def __init__(self, routine: Routine, owner: Any) -> None:
         self.routine, self.owner = routine, owner
         types.Dummy.__init__(self, f"{owner.name}.{routine.name}")
 
@@ -27,7 +27,38 @@ class MethodType(RoutineType):
         return self.routine.signature((self.owner, *args), kws).as_method()
 
 
-register_model(MethodType)(models.OpaqueModel)
+@register_model(MethodType)
+def _method_model(manager: Any, kind: MethodType) -> Any:
+    return manager[kind.owner]
+
+
+def member_type(context: Any, owner: Any, name: str, member: Any) -> Any:
+    """The type of something that `owner`'s class holds."""
+    if isinstance(member, Unsupported):
+        raise RoutineError(member.complaint(name))
+    if isinstance(member, Routine):
+        return MethodType(member, owner)
+    if isinstance(member, Property):
+        return member.getter.signature((owner,)).return_type
+    kind = context.resolve_value_type(getattr(member, "routine", member))
+    return kind.copy(readonly=True) if isinstance(kind, types.Array) else kind
+
+
+def member_value(context: Any, builder: Any, owner: Any, value: Any, member: Any, kind: Any) -> Any:
+    """The same thing's value, as a new reference."""
+    if isinstance(member, Routine):
+        return imputils.impl_ret_borrowed(context, builder, owner, value)
+    if isinstance(member, Property):
+        return member.getter.call(context, builder, (owner,), [value])
+    if isinstance(member, Static):
+        return context.get_dummy_value()
+    return context.get_constant_generic(builder, kind, member)
+
+
+@imputils.lower_cast(types.BaseNamedTuple, types.BaseNamedTuple)
+def _widen_fields(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    fields = zip(cgutils.unpack_tuple(builder, value, len(source)), source, target, strict=True)
+    return context.make_tuple(builder, target, [context.cast(builder, *each) for each in fields])
 
 
 @templates.infer_getattr
@@ -41,29 +72,14 @@ class _Attributes(templates.AttributeTemplate):
             raise RoutineError(
                 f"{owner.title} has no attribute {name!r} that compiled code can use"
             )
-        member = owner.members[name]
-        if isinstance(member, Unsupported):
-            raise RoutineError(member.complaint(name))
-        if isinstance(member, Routine):
-            return MethodType(member, owner)
-        if isinstance(member, Property):
-            return member.getter.signature((owner,)).return_type
-        kind = self.context.resolve_value_type(getattr(member, "routine", member))
-        return kind.copy(readonly=True) if isinstance(kind, types.Array) else kind
+        return member_type(self.context, owner, name, owner.members[name])
 
 
 @imputils.lower_getattr_generic(StructType)
 def _read(context: Any, builder: Any, owner: StructType, pointer: Any, name: str) -> Any:
     kind = context.typing_context.resolve_getattr(owner, name)
     if name not in owner.fields:
-        member = owner.members[name]
-        if isinstance(member, Routine):
-            return pointer
-        if isinstance(member, Property):
-            return member.getter.call(context, builder, (owner,), [pointer])
-        if isinstance(member, Static):
-            return context.get_dummy_value()
-        return context.get_constant_generic(builder, kind, member)
+        return member_value(context, builder, owner, pointer, owner.members[name], kind)
     value = builder.load(owner.record(context, builder, pointer)._get_ptr_by_name(f"now_{name}"))
     if name not in owner.numbers:
         value.set_metadata("invariant.load", builder.module.add_metadata([]))

@@ -7,14 +7,24 @@ than the passes do. Only the last such analysis is ever used.
 from types import CodeType
 from typing import Any
 
-from numba.core import compiler, ir_utils, rewrites, ssa, typed_passes, types, untyped_passes
+from numba.core import (
+    compiler,
+    interpreter,
+    ir,
+    ir_utils,
+    rewrites,
+    ssa,
+    typed_passes,
+    types,
+    untyped_passes,
+)
 from numba.core.compiler_machinery import _pass_registry
 
 from planning.compiler.bytecode import nested
+from planning.compiler.inference import Inference
 from planning.compiler.lowering import Lowering
 from planning.compiler.rewrite import specialise
 from planning.compiler.routine import RoutineError
-from planning.compiler.shortcuts import QuickTyping
 
 _ON_ARRAYS = ("binop", "unary", "call")
 
@@ -32,9 +42,20 @@ class Pipeline(compiler.CompilerBase):
         return state.cr
 
 
+class _Interpreter(interpreter.Interpreter):
+    """Numba's reader of bytecode, mended for `:=` in a comprehension."""
+
+    def op_LOAD_CLOSURE(self, inst: Any, res: str) -> None:  # noqa: N802
+        """A name that only a comprehension assigns needs a value to be passed in by."""
+        name = self.func_id.code._varname_from_oparg(inst.arg)
+        if name in self.code_cellvars and name not in self.current_scope.localvars:
+            self.store(ir.Const(0, self.loc), name)
+        super().op_LOAD_CLOSURE(inst, res)
+
+
 def _simplify(state: Any) -> None:
-    _run(state, untyped_passes.TranslateByteCode)
     code = state.func_id.code
+    state.func_ir = _Interpreter(state.func_id).interpret(state.bc)
     names = {name for part in nested(code) for name in part.co_names}
     closures = any(isinstance(constant, CodeType) for constant in code.co_consts)
     if closures or "array" in names:
@@ -57,7 +78,7 @@ def _simplify(state: Any) -> None:
 
 
 def _infer_types(state: Any) -> None:
-    context, state.typingctx = state.typingctx, QuickTyping.over(state.typingctx)
+    context, state.typingctx = state.typingctx, Inference.shared()
     _run(state, typed_passes.NopythonTypeInference)
     state.typingctx, build = context, state.metadata["build"]
     if build.recursive:  # the recursive calls were typed by the annotation

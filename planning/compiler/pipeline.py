@@ -10,7 +10,7 @@ from numba.core import codegen, compiler, cpu
 from numba.core.environment import lookup_environment
 from numba.core.registry import cpu_target
 
-from planning.compiler import crossing, idioms, members  # noqa: F401  (they extend Numba)
+from planning.compiler import crossing, idioms, iterators, members  # noqa: F401  (they extend Numba)
 from planning.compiler.cache import MachineCode
 from planning.compiler.marks import NeedsInterpreter
 from planning.compiler.memory import inline_memory

@@ -4,14 +4,16 @@ It settles branches on what is known of a struct's type, removes generators, and
 Numba does not understand.
 """
 
+import dataclasses
 from typing import Any
 
 from numba.core import ir, types
 
 from planning.compiler.body import COMPARISONS, UNKNOWN, Body, Present
 from planning.compiler.generators import remove_yields, yield_what_is_returned
-from planning.compiler.idioms import evened, replace_field
+from planning.compiler.idioms import evened, finished, replace_field
 from planning.compiler.marks import fold
+from planning.compiler.records import Record, record_in
 from planning.compiler.routine import Routine, RoutineError
 from planning.compiler.snapshot import (
     FrozenDict,
@@ -62,6 +64,8 @@ def rewrite_calls(code: Body) -> None:
             elif isinstance(statement, ir.Assign) and isinstance(value, ir.Expr):
                 if value.op in ("call", "binop") and type(k := _settled(code, statement)) is bool:
                     statement.value = ir.Const(k, statement.loc)
+                elif value.op == "getattr" and isinstance(cls := code.known(value.value), type):
+                    _read_from_class(statement, record_in(cls))
                 elif value.op == "getiter":
                     _prepare_loop(code, body, value)
                 elif value.op == "call":
@@ -83,6 +87,14 @@ def _settled(code: Body, statement: Any) -> Any:
     return code.known_call(code.known(call.func), [code.known(arg) for arg in call.args])
 
 
+def _read_from_class(statement: Any, record: Any) -> None:
+    """Settle `State.name`, where that is a record's constant, default or static method."""
+    name = statement.value.attr
+    member = (record.members | record.defaults).get(name, UNKNOWN) if record else UNKNOWN
+    if member is not UNKNOWN:
+        statement.value = ir.Global(name, getattr(member, "routine", member), statement.loc)
+
+
 def _prepare_loop(code: Body, body: list[Any], loop: Any) -> None:
     """Let a loop run over a dict's keys, or over a tuple that mixes integers and floats."""
     source, items, loc = code.definition(loop.value), code.known(loop.value), loop.loc
@@ -94,34 +106,40 @@ def _prepare_loop(code: Body, body: list[Any], loop: Any) -> None:
         or getattr(source, "op", "") == "build_tuple"
         or (isinstance(source, ir.Arg) and isinstance(code.args[source.index], types.Tuple))
     ):
-        call = ir.Expr.call(code.constant(body, evened, loc), [loop.value], (), loc)
-        loop.value = code.assign(body, call, loc)
+        loop.value = _call(code, body, evened, loop.value)
+
+
+def _call(code: Body, body: list[Any], function: Any, *args: Any) -> Any:
+    loc = args[0].loc
+    return code.assign(body, ir.Expr.call(code.constant(body, function, loc), args, (), loc), loc)
 
 
 def _rewrite_call(code: Body, body: list[Any], statement: Any) -> Any:
     """Rewrite one call, and give the expression that it makes needless."""
     call, loc = statement.value, statement.loc
     callee = code.definition(call.func)
-    if getattr(callee, "op", None) == "getattr" and callee.attr == "_replace":
-        record = callee.value
-        for name, value in call.kws:
-            args = [record, code.assign(body, ir.Const(name, loc), loc), value]
-            function = code.constant(body, replace_field, loc)
-            record = code.assign(body, ir.Expr.call(function, args, (), loc), loc)
-        statement.value = record
-        return callee
     made = code.known(call.func)
+    copying = made is dataclasses.replace and len(call.args) == 1
+    if copying or (getattr(callee, "op", None) == "getattr" and callee.attr == "_replace"):
+        record = call.args[0] if copying else callee.value
+        for name, value in call.kws:
+            label = code.assign(body, ir.Const(name, loc), loc)
+            record = _call(code, body, replace_field, record, label, value)
+        statement.value = _call(code, body, finished, record)
+        return callee
     if made is UNKNOWN and getattr(callee, "op", None) == "getattr" and callee.attr == "integers":
         if len(call.args) == 1 and "high" not in dict(call.kws):  # Numba needs the lower bound
             call.args = [code.assign(body, ir.Const(0, loc), loc), *call.args]
         return UNKNOWN
-    if isinstance(made, WithDefaults):
-        given = made.cls._fields if call.vararg else made.cls._fields[: len(call.args)]
-        for name, default in made.defaults.items():
+    maker = record_in(made) if isinstance(made, type) else made
+    if isinstance(maker, (WithDefaults, Record)):
+        given = maker.cls._fields if call.vararg else maker.cls._fields[: len(call.args)]
+        for name, default in maker.defaults.items():
             if name not in given and name not in dict(call.kws):
                 call.kws = [*call.kws, (name, code.constant(body, default, loc))]
-        call.func = code.constant(body, made.cls, loc)
-        return callee
+        call.func = code.constant(body, maker.cls, loc)
+        statement.value = _call(code, body, finished, code.assign(body, call, loc))
+        return callee if isinstance(maker, WithDefaults) else UNKNOWN
     if made is not Snapshot.of(fold).value or len(call.args) != 3:
         return UNKNOWN
     step, items, total = code.known(call.args[0]), code.definition(call.args[1]), call.args[2]
@@ -130,7 +148,8 @@ def _rewrite_call(code: Body, body: list[Any], statement: Any) -> Any:
     if not (isinstance(step, Routine) and isinstance(generator, Routine)):
         return UNKNOWN
     method = code.definition(items.func)
-    bound = [method.value] if generator is source and isinstance(method, ir.Expr) else []
+    owner = code.known(method.value) if isinstance(method, ir.Expr) else None
+    bound = [method.value] if generator is source and isinstance(owner, types.Type) else []
     function = code.constant(body, generator.folding(step), loc)
     args = [total, *bound, *items.args]
     statement.value = ir.Expr.call(function, args, items.kws, loc, vararg=items.vararg)

@@ -9,13 +9,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.typing import Context, signature
+from numba.core.typing import signature
 from numba.cpython.builtins import do_minmax
 
 _SCALARS = (types.Integer, types.Float, types.Boolean)
 _EXTREMES = {min: operator.lt, max: operator.gt}
 _WORD = ir.IntType(64)
-_resolved: dict[Any, Any] = {}
 
 
 def are_numbers(kinds: Any) -> bool:
@@ -41,41 +40,12 @@ def builtin_call(callee: Any, args: Any) -> Any:
     return key if fits and are_numbers(args) else None
 
 
-class QuickTyping(Context):
-    """Numba's typing context, with a memory for operations on numbers and elements."""
-
-    @classmethod
-    def over(cls, context: Any) -> "QuickTyping":
-        quick = object.__new__(cls)
-        quick.__dict__ = context.__dict__
-        return quick
-
-    def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Any:
-        if kws:
-            return super().resolve_function_type(func, args, kws)
-        if builtin := builtin_call(func, args):
-            kinds = [types.unliteral(kind) for kind in args]
-            if builtin is not int:
-                return signature(self.unify_types(*kinds), *kinds)
-            return signature(
-                kinds[0] if isinstance(kinds[0], types.Integer) else types.intp, *kinds
-            )
-        plain = are_numbers(args) or (len(args) > 1 and is_element(*args[:2]))
-        if not plain or not _is_primitive(func):
-            return super().resolve_function_type(func, args, kws)
-        key = func, *args
-        if key not in _resolved:
-            _resolved[key] = super().resolve_function_type(func, args, kws)
-        return _resolved[key]
-
-
-def _is_primitive(func: Any) -> bool:
-    key = func.typing_key if type(func) is types.Function else func
-    return (
-        isinstance(func, types.NumberClass)
-        or key in (range, bool, abs)
-        or getattr(key, "__module__", None) == "_operator"
-    )
+def builtin_signature(context: Any, builtin: Any, args: Any) -> Any:
+    """The signature of a call that `builtin_call` recognised."""
+    kinds = [types.unliteral(kind) for kind in args]
+    if builtin is not int:
+        return signature(context.unify_types(*kinds), *kinds)
+    return signature(kinds[0] if isinstance(kinds[0], types.Integer) else types.intp, *kinds)
 
 
 def emit_builtin(context: Any, builder: Any, builtin: Any, sig: Any, values: Any) -> Any:

@@ -6,6 +6,7 @@ replaced by `Unsupported`, so it can never be compiled in unseen.
 """
 
 import collections
+import dataclasses
 import enum
 import functools
 import hashlib
@@ -21,20 +22,33 @@ from planning.compiler.bytecode import (
     global_names,
     is_generator,
     nested,
+    plain_assignments,
+    plain_super,
     plain_yields,
+)
+from planning.compiler.records import (
+    OPERATORS,
+    Record,
+    defaults_of,
+    field_names,
+    is_record,
+    named_tuple,
 )
 from planning.compiler.routine import Routine
 from planning.errors import in_library
 
 _NUMBA_KNOWS = sys.stdlib_module_names | {"numpy", "scipy", "numba"}
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, np.dtype, slice, type(...))
-_ITEM_METHODS = ("__getitem__", "__setitem__", "__len__", "__contains__")
+_SPECIAL_METHODS = (
+    "__getitem__", "__setitem__", "__len__", "__contains__", "__post_init__", *OPERATORS.values(),
+)  # fmt: skip
+_TUPLE_MACHINERY = ("_asdict", "_field_defaults", "_fields", "_make", "_replace")
 _ABSENT = object()
 
 LONGEST_TUPLE = 64
 """Longer sequences of numbers are frozen as arrays, and larger dicts not at all."""
 
-_library_routines: dict[FunctionType, Routine] = {}
+_library_routines: dict[Any, Routine] = {}
 _by_digest: dict[str, Any] = {}
 
 
@@ -46,7 +60,7 @@ class Unsupported:
 
     def complaint(self, name: str) -> str:
         if name in ("super", "__class__"):
-            return "compiled code cannot use super(); call the method as Base.method(self, ...)"
+            return "compiled code can use super() only as in super().method(...)"
         return f"{name} is a {self.kind}, which compiled code cannot use"
 
 
@@ -91,14 +105,21 @@ class Snapshot:
     def __init__(self, source: object) -> None:
         self._watched: list[tuple[Callable[[], object], object]] = []
         self._copies: list[tuple[object, object]] = []
-        self._routines: dict[FunctionType, Routine] = {}
+        self._routines: dict[Any, Routine] = {}
+        self._records: dict[type, Record] = {}
+        self._owner: type | None = None
         self.names: set[str] = set()
         """Every name that the frozen code mentions."""
         trace: list[object] = []
-        if isinstance(source, type):
-            value: object = self._members(source, trace)
+        if isinstance(source, type) and is_record(source):
+            self.record = self._record(source, trace)
+            value: object = self.record.members
+        elif isinstance(source, type):
+            value = self._members(source, trace)
         else:
             value = self._freeze(source, trace, frozenset())
+        for record in self._records.values():
+            record.name_after(_digest([record]))
         self.digest = _digest(trace)
         # Equal code shares one frozen value, and so one set of compiled routines.
         self.value: Any = _by_digest.setdefault(self.digest, value)
@@ -124,14 +145,28 @@ class Snapshot:
             contents(value) != copy for value, copy in self._copies
         )
 
-    def _members(self, cls: type, trace: list[object]) -> dict[str, Any]:
-        skipped = getattr(cls, "python_only", ())
+    def _record(self, cls: type, trace: list[object]) -> Record:
+        if cls not in self._records:
+            record = self._records[cls] = Record(cls)
+            for name, value in defaults_of(cls).items():
+                record.trace.append(name)
+                record.defaults[name] = self._freeze(value, record.trace, frozenset())
+            machinery = [name for base in cls.__mro__ for name in vars(base) if name[-1] == "_"]
+            skipped = {*machinery, *_TUPLE_MACHINERY, *field_names(cls)} - {*_SPECIAL_METHODS}
+            record.members.update(self._members(cls, record.trace, skipped))
+        trace.append(self._records[cls])
+        return self._records[cls]
+
+    def _members(self, cls: type, trace: list[object], skipped: Any = ()) -> dict[str, Any]:
+        skipped = getattr(cls, "python_only", skipped)
         members: dict[str, Any] = {}
-        found = {name: base for base in reversed(cls.__mro__[:-1]) for name in vars(base)}
+        bases = [base for base in reversed(cls.__mro__) if base is cls or not _is_foreign(base)]
+        found = {name: base for base in bases for name in vars(base)}
+        outer, self._owner = self._owner, cls
         for name, base in sorted(found.items()):
             if name in skipped:
                 continue
-            if name.startswith("__") and name not in _ITEM_METHODS:
+            if name.startswith("__") and name not in _SPECIAL_METHODS:
                 continue
             member = vars(base)[name]
             if not is_library(cls):
@@ -147,6 +182,7 @@ class Snapshot:
                 members[name] = self._freeze(member, trace, frozenset(), watch=not is_library(cls))
         if not is_library(cls):  # a method added later
             self._watched.append((functools.partial(_count_members, cls), _count_members(cls)))
+        self._owner = outer
         return members
 
     def _freeze(
@@ -157,9 +193,13 @@ class Snapshot:
             return self._function(value, trace)
         if isinstance(value, enum.IntEnum):
             value = int(value)
+        elif isinstance(value, enum.Enum) and isinstance(value, str):
+            value = value.value
         if isinstance(value, _PLAIN):
             trace.append(repr(value))
             return value
+        if is_record(type(value)):
+            return self._instance(value, trace, names, watch)
         if isinstance(value, dict) and len(value) > LONGEST_TUPLE:
             watch = False  # it is never compiled in
         if isinstance(value, (list, set, dict, np.ndarray)) and watch:
@@ -185,6 +225,17 @@ class Snapshot:
         trace.append(type(value).__name__)
         return Unsupported(value)
 
+    def _instance(self, value: Any, trace: list[object], names: frozenset[str], watch: bool) -> Any:
+        record, fields = self._record(type(value), trace), []
+        for name in field_names(type(value)):
+            if watch:
+                self._watched.append(
+                    (functools.partial(getattr, value, name), getattr(value, name))
+                )
+            fields.append(self._freeze(getattr(value, name), trace, names, watch))
+        usable = not any(isinstance(field, (Unsupported, Routine, FrozenDict)) for field in fields)
+        return record.cls(*fields) if usable else Unsupported(value)
+
     def _sequence(self, value: Any, trace: list[object], names: frozenset[str], watch: bool) -> Any:
         if isinstance(value, range):
             trace.append(repr(value))
@@ -205,16 +256,18 @@ class Snapshot:
     ) -> Any:
         """A module or class, as far as the code names its attributes."""
         trace.append((getattr(value, "__module__", None), value.__name__))
+        if isinstance(value, enum.EnumType) and (issubclass(value, (int, str)) or is_record(value)):
+            members = {member.name: self._freeze(member, trace, names) for member in value}
+            trace.append(tuple(members))
+            return named_tuple(tuple(members))(**members)
+        if isinstance(value, type) and is_record(value):
+            return self._record(value, trace).cls
         if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
             given = getattr(value, "_field_defaults", {})
             defaults = {name: self._freeze(item, trace, names) for name, item in given.items()}
             trace.append(value._fields)
             made = named_tuple(value._fields)
             return WithDefaults(made, defaults) if defaults else made
-        if isinstance(value, type) and issubclass(value, enum.IntEnum):
-            members = {member.name: int(member) for member in value}
-            trace.append(members)
-            return named_tuple(tuple(members))(**members)
         if _is_foreign(value) or (isinstance(value, type) and issubclass(value, Exception)):
             return value
         namespace = ModuleType(value.__name__)
@@ -236,21 +289,35 @@ class Snapshot:
         trusted = in_library(function.__code__.co_filename)
         lasting = trusted and function.__closure__ is None  # library code does not change
         known = _library_routines if lasting else self._routines
-        if function not in known:
-            routine = known[function] = Routine(function, trusted)
+        key = (function, self._owner) if "__class__" in function.__code__.co_freevars else function
+        if key not in known:
+            routine = known[key] = Routine(function, trusted)
             self._fill(routine, function, watch=not trusted)
-        trace.append(known[function])
-        return known[function]
+        trace.append(known[key])
+        return known[key]
+
+    def _inherited(self, function: FunctionType, name: str, trace: list[object]) -> Any:
+        """What `super().name` is, in a method of the class being frozen."""
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        order = getattr(self._owner, "__mro__", ())
+        home = _cell_contents(cells["__class__"]) if "__class__" in cells else None
+        for base in order[order.index(home) + 1 :] if home in order else ():
+            self._watched.append((functools.partial(_own, base, name), _own(base, name)))
+            if name in vars(base):
+                is_method = isinstance(vars(base)[name], FunctionType)
+                return self._function(vars(base)[name], trace) if is_method else Unsupported(super)
+        return Unsupported(super)
 
     def _fill(self, routine: Routine, function: FunctionType, watch: bool) -> None:
         """Give `routine` a copy of `function` whose outside values are all frozen."""
         trace = routine.trace
         trace.append(routine.settings)
-        codes = list(nested(function.__code__))
-        names = frozenset(name for code in codes for name in code.co_names)
+        code = plain_super(function.__code__)
+        codes = list(nested(code))
+        names = frozenset(name for part in codes for name in part.co_names)
         self.names |= names
         scope: dict[str, Any] = {"__name__": Routine.__module__}
-        for name in sorted({name for code in codes for name in global_names(code)}):
+        for name in sorted({name for part in codes for name in global_names(part)}):
             value = function.__globals__.get(name, _ABSENT)
             if watch:
                 self._watched.append(
@@ -258,6 +325,8 @@ class Snapshot:
                 )
             if name == "super":
                 scope[name] = Unsupported(super)
+            elif name.startswith("super."):
+                scope[name] = self._inherited(function, name.removeprefix("super."), trace)
             elif value is not _ABSENT and not name.startswith("__"):
                 trace.append(name)
                 scope[name] = self._freeze(value, trace, names, watch)
@@ -270,7 +339,7 @@ class Snapshot:
         if watch:
             self._watched.append((lambda: function.__code__, function.__code__))
         defaults = tuple(self._freeze(v, trace, names, watch) for v in function.__defaults__ or ())
-        code = plain_yields(_code(function.__code__, trace))
+        code = plain_yields(_code(code, trace))
         routine.function = FunctionType(code, scope, function.__name__, defaults, tuple(cells))
         routine.function.__kwdefaults__ = {
             name: self._freeze(value, trace, names, watch)
@@ -292,7 +361,7 @@ def _code(code: CodeType, trace: list[object]) -> CodeType:
                 constant = _in_order(constant)
             trace.append(repr(constant))
         constants.append(constant)
-    return code.replace(co_consts=tuple(constants))
+    return plain_assignments(code).replace(co_consts=tuple(constants))
 
 
 def _in_order(items: set[Any] | frozenset[Any]) -> tuple[Any, ...]:
@@ -305,24 +374,18 @@ def _in_order(items: set[Any] | frozenset[Any]) -> tuple[Any, ...]:
 def _digest(trace: list[object]) -> str:
     """Hash a trace and those of the routines in it. Routines may call each other in cycles."""
     digest = hashlib.sha256()
-    numbers: dict[Routine, int] = {}
+    numbers: dict[Routine | Record, int] = {}
     pending = collections.deque([trace])
     while pending:
         items = list(pending.popleft())
         for position, item in enumerate(items):
-            if isinstance(item, Routine):
+            if isinstance(item, (Routine, Record)):
                 if item not in numbers:
                     numbers[item] = len(numbers)
                     pending.append(item.trace)
                 items[position] = ("routine", numbers[item])
         digest.update(repr(items).encode())
     return digest.hexdigest()[:32]
-
-
-@functools.cache
-def named_tuple(fields: tuple[str, ...]) -> Any:
-    """The one class that compiled code uses for every named tuple with these fields."""
-    return collections.namedtuple("Named", fields)
 
 
 def as_table(items: Any) -> Any:
@@ -344,6 +407,8 @@ def contents(value: object) -> object:
         return [contents(item) for item in value]
     if isinstance(value, dict):
         return contents(list(value.items()))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [contents(getattr(value, name, None)) for name in field_names(type(value))]
     return value
 
 
@@ -353,6 +418,10 @@ def _lookup(owner: Any, name: str) -> object:
         if name in members:
             return members[name]
     return _ABSENT
+
+
+def _own(cls: type, name: str) -> object:
+    return vars(cls).get(name, _ABSENT)
 
 
 def _count_members(cls: type) -> object:

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import io
 import pickle
-from collections.abc import Iterator
 from typing import Any, Final
 
 import numpy as np
@@ -14,14 +13,23 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numba.np import numpy_support
 
+from planning.compiler.equality import as_text, letter
 from planning.compiler.layout import Layout, identity
 from planning.compiler.marks import NeedsInterpreter, compiles_as, options
 from planning.compiler.primitives import emit_mix, mix
+from planning.compiler.records import BY_NAME, is_record, named_tuple, record_in
 from planning.compiler.routine import RoutineError
-from planning.compiler.snapshot import named_tuple
+from planning.compiler.snapshot import Snapshot
 from planning.compiler.struct import Struct
 
-_SCALARS = {"bool": types.boolean, "int": types.int64, "uint": types.uint64, "float": types.float64}
+_SCALARS = {
+    "bool": types.boolean,
+    "int": types.int64,
+    "uint": types.uint64,
+    "float": types.float64,
+    "text": types.unicode_type,
+    "none": types.none,
+}
 _WORD = ir.IntType(64)
 _mixed = functools.lru_cache(1 << 12)(mix)
 
@@ -29,9 +37,11 @@ _mixed = functools.lru_cache(1 << 12)(mix)
 def _type_of(layout: Layout) -> Any:
     if layout.kind == "array":
         return types.Array(numpy_support.from_dtype(np.dtype(layout.dtype)), len(layout.shape), "C")
-    if layout.kind == "tuple":
-        cls = named_tuple(layout.fields) if layout.fields else None
-        return types.BaseTuple.from_types([_type_of(item) for item in layout.items], cls)
+    if layout.kind == "optional":
+        return types.Optional(_type_of(layout.items[0]))
+    if layout.kind in ("tuple", "record"):
+        cls = BY_NAME[layout.cls] if layout.cls else layout.fields and named_tuple(layout.fields)
+        return types.BaseTuple.from_types([_type_of(item) for item in layout.items], cls or None)
     return _SCALARS[layout.kind]
 
 
@@ -43,7 +53,9 @@ def _layout_in(store: Any) -> Layout:
 
 
 def _format(layout: Layout) -> tuple[Any, ...]:
-    return layout.kind, tuple(map(_format, layout.items)), *layout[2:]
+    """A layout in plain values. A record is named with the digest of its code."""
+    record = layout.cls and is_record(layout.cls) and Snapshot.of(layout.cls).record.cls.__name__
+    return layout.kind, tuple(map(_format, layout.items)), *layout[2:-1], record or None
 
 
 _INTEGER = repr(_format(Layout("int")))
@@ -75,9 +87,21 @@ class _Words:
 
     def read(self, layout: Layout) -> Any:
         context, builder, kind = self.context, self.builder, _type_of(layout)
-        if layout.kind == "tuple":
+        if layout.kind in ("tuple", "record"):
             return context.make_tuple(builder, kind, [self.read(item) for item in layout.items])
+        if layout.kind == "none":
+            return context.get_dummy_value()
+        if layout.kind == "optional":
+            result = cgutils.alloca_once_value(
+                builder, context.make_optional_none(builder, kind.type)
+            )
+            with builder.if_then(cgutils.is_not_null(builder, builder.load(self._advance(1)))):
+                value = self.read(layout.items[0])
+                builder.store(context.make_optional_value(builder, kind.type, value), result)
+            return builder.load(result)
         source = self._advance(layout.words())
+        if layout.kind == "text":
+            return self._read_text(layout, source)
         if layout.kind == "array":
             from numba.np.arrayobj import _empty_nd_impl
 
@@ -89,32 +113,94 @@ class _Words:
             return builder.bitcast(word, ir.DoubleType())
         return cgutils.is_not_null(builder, word) if layout.kind == "bool" else word
 
+    def _read_text(self, layout: Layout, source: Any) -> Any:
+        context, builder, size = self.context, self.builder, _WORD(8 * layout.words() - 1)
+        text = context.make_helper(builder, types.unicode_type)
+        text.meminfo = context.nrt.meminfo_alloc_aligned(builder, size, 8)
+        text.data = context.nrt.meminfo_data(builder, text.meminfo)
+        source = builder.bitcast(source, cgutils.voidptr_t)
+        cgutils.raw_memcpy(builder, text.data, builder.gep(source, [_WORD(1)]), size, 1)
+        text.length, text.hash = builder.zext(builder.load(source), _WORD), _WORD(-1)
+        text.kind = text.is_ascii = cgutils.int32_t(1)
+        return text._getvalue()
+
     def write(self, layout: Layout, kind: Any, value: Any) -> None:
-        for part, part_kind, part_value in self._leaves(layout, types.unliteral(kind), value):
-            target = self._advance(part.words())
-            if part.kind == "array":
-                self._write_array(part, part_kind, part_value, target)
-            else:
-                self.builder.store(self._word(part, part_kind, part_value), target)
+        context, builder = self.context, self.builder
+        if layout.kind == "optional":
+            self._write_optional(layout, kind, value)
+        elif isinstance(kind, types.Optional):
+            maybe = context.make_helper(builder, kind, value)
+            valid = cgutils.as_bool_bit(builder, maybe.valid)
+            wrong = valid if layout.kind == "none" else builder.not_(valid)
+            self._refuse_if(wrong, "a value is None in some states, which playouts did not show")
+            if layout.kind != "none":
+                self.write(layout, kind.type, maybe.data)
+        elif layout.kind in ("tuple", "record"):
+            for item, part in zip(layout.items, self._parts(layout, kind, value), strict=True):
+                self.write(item, *part)
+        elif layout.kind == "array":
+            self._write_array(layout, kind, value, self._advance(layout.words()))
+        elif layout.kind == "text":
+            self._write_text(layout, kind, value)
+        elif layout.kind != "none":
+            builder.store(self._word(layout, types.unliteral(kind), value), self._advance(1))
+        elif kind != types.none:
+            self._refuse_if(cgutils.true_bit, "a value that playouts met only as None was not None")
 
-    def _leaves(self, layout: Layout, kind: Any, value: Any) -> Iterator[tuple[Layout, Any, Any]]:
-        builder = self.builder
-        if layout.kind != "tuple":
-            yield layout, kind, value
-        elif isinstance(kind, types.BaseTuple) and len(kind) == len(layout.items):
-            for index, item in enumerate(layout.items):
-                part = builder.extract_value(value, index)
-                yield from self._leaves(item, types.unliteral(kind[index]), part)
-        elif isinstance(kind, types.List):  # a tuple built by slicing: see `idioms`
-            from numba.cpython.listobj import ListInstance
-
-            items = ListInstance(self.context, builder, kind, value)
-            wrong = builder.icmp_signed("!=", items.size, _WORD(len(layout.items)))
-            self._refuse_if(wrong, "the length of a tuple in its states varies")
-            for index, item in enumerate(layout.items):
-                yield from self._leaves(item, kind.dtype, items.getitem(_WORD(index)))
-        else:
+    def _parts(self, layout: Layout, kind: Any, value: Any) -> list[tuple[Any, Any]]:
+        builder, size, record = self.builder, len(layout.items), record_in(kind)
+        foreign = record and not record.is_tuple and record.cls.__name__
+        if (foreign or None) != (layout.cls if layout.kind == "record" else None):
             raise _mismatch(layout, kind)
+        if isinstance(kind, types.BaseTuple) and len(kind) == size:
+            return [(kind[index], builder.extract_value(value, index)) for index in range(size)]
+        if not isinstance(kind, types.List):  # a tuple built by slicing: see `idioms`
+            raise _mismatch(layout, kind)
+        from numba.cpython.listobj import ListInstance
+
+        items = ListInstance(self.context, builder, kind, value)
+        wrong = builder.icmp_signed("!=", items.size, _WORD(size))
+        self._refuse_if(wrong, "the length of a tuple in its states varies")
+        return [(kind.dtype, items.getitem(_WORD(index))) for index in range(size)]
+
+    def _cleared(self, words: int) -> Any:
+        """Equal values must have equal padding."""
+        target = self._advance(words)
+        cgutils.memset(self.builder, target, _WORD(8 * words), 0)
+        return target
+
+    def _write_optional(self, layout: Layout, kind: Any, value: Any) -> None:
+        builder, flag = self.builder, self._cleared(layout.words())
+        if kind == types.none:
+            return
+        valid = cgutils.true_bit
+        if isinstance(kind, types.Optional):
+            maybe = self.context.make_helper(builder, kind, value)
+            valid, kind, value = cgutils.as_bool_bit(builder, maybe.valid), kind.type, maybe.data
+        with builder.if_then(valid):
+            builder.store(_WORD(1), flag)
+            _Words(self.context, builder, builder.gep(flag, [_WORD(1)])).write(
+                layout.items[0], kind, value
+            )
+
+    def _write_text(self, layout: Layout, kind: Any, value: Any) -> None:
+        if types.unliteral(kind) != types.unicode_type:
+            raise _mismatch(layout, kind)
+        builder, byte = self.builder, cgutils.int8_t
+        text, unlike = (
+            as_text(self.context, builder, kind, value),
+            "a text is unlike any in playouts",
+        )
+        self._refuse_if(
+            builder.icmp_signed(">", text.length, _WORD(8 * layout.words() - 2)), unlike
+        )
+        target = builder.bitcast(self._cleared(layout.words()), cgutils.voidptr_t)
+        builder.store(builder.trunc(text.length, byte), target)
+        with cgutils.for_range(builder, text.length) as loop:
+            point = letter(builder, text, loop.index)
+            self._refuse_if(builder.icmp_unsigned(">", point, point.type(127)), unlike)
+            place = builder.gep(target, [builder.add(loop.index, _WORD(1))])
+            builder.store(builder.trunc(point, byte), place)
 
     def _word(self, layout: Layout, kind: Any, value: Any) -> Any:
         context, builder = self.context, self.builder
@@ -271,6 +357,10 @@ class Packed(Struct):
         self.words = np.empty((size, self.width), np.int64)
         self._fingerprint = self.format
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._fingerprint = self.format = repr(_format(self._layout))  # records are named anew
+
     def like(self, size: int) -> "Packed":
         """An unfilled store for the same kind of value."""
         other = object.__new__(Packed)
@@ -279,7 +369,7 @@ class Packed(Struct):
 
     def tolist(self, start: int, stop: int) -> list[Any]:
         """The values from `start` up to `stop`."""
-        return self._layout.decode(self.words[start:stop], self._example)
+        return self._layout.decode(self.words[start:stop])
 
     def __len__(self) -> int:
         return self.words.shape[0]

@@ -17,13 +17,15 @@ from numba.core import cgutils, types
 from numba.core.errors import NumbaError
 from numba.extending import models, register_model
 
+from planning.compiler.layout import Layout
+from planning.compiler.marks import NeedsInterpreter
+from planning.compiler.records import field_names, is_record, named_tuple
 from planning.compiler.routine import Routine
 from planning.compiler.snapshot import (
     Snapshot,
     Static,
     Unsupported,
     as_table,
-    named_tuple,
 )
 
 _NUMBERS = (types.Integer, types.Float, types.Boolean)
@@ -70,6 +72,12 @@ class View:
     def _convert(self, value: Any) -> Any:
         if isinstance(value, (enum.IntEnum, np.signedinteger)):
             return int(value)
+        if isinstance(value, enum.Enum) and isinstance(value, str):
+            return value.value
+        if is_record(type(value)) and _could_be_state(value):
+            self._watch(type(value))
+            fields = [self._convert(getattr(value, name)) for name in field_names(type(value))]
+            return Snapshot.of(type(value)).record.cls(*fields)
         if isinstance(value, int) and not -(1 << 63) <= value < 1 << 63:
             raise ValueError("over 64 bits")
         if isinstance(value, (tuple, list, range, set, frozenset)):
@@ -85,10 +93,21 @@ class View:
             return inner
         return value
 
+    def _watch(self, cls: type) -> None:
+        """Go stale when this class changes, too."""
+        self._sources.append((cls, Snapshot.of(cls)))
+
     def _stale(self) -> bool:
         return any(
             Snapshot.of(source).digest != snapshot.digest for source, snapshot in self._sources
         )
+
+
+def _could_be_state(value: Any) -> bool:
+    try:
+        return bool(Layout.of(value))
+    except NeedsInterpreter:
+        return False
 
 
 def attributes_of(model: Any) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def encode_labels(name: str, labels: Labels) -> dict[str, NDArray[Any]]:
     given, arrays = labels.given, {}
     if given is None:
         return {}
-    if isinstance(given, PackedLabels):
+    if isinstance(given, PackedLabels) and given.store._layout.is_numeric():
         arrays[f"{name}_words"] = given.store.words
         given = given[:1]
     classes: dict[type, int] = {}

@@ -25,7 +25,7 @@ class PackedLabels(Sequence[Any]):
 
     def __getitem__(self, number: Any) -> Any:
         if isinstance(number, slice):
-            return self.store._layout.decode(self.store.words[number], self.store._example)
+            return self.store._layout.decode(self.store.words[number])
         number = range(len(self))[operator.index(number)]
         return self.store.tolist(number, number + 1)[0]
 
@@ -91,8 +91,8 @@ def sorted_order(store: Store, count: int) -> NDArray[np.intp]:
 
 def _leaves(layout: Layout) -> list[str]:
     """The kind of each word."""
-    if layout.kind == "array":
-        raise TypeError("arrays have no order")
+    if layout.kind == "array" or not layout.is_numeric():
+        raise TypeError("only numbers are put in order")
     if layout.kind == "tuple":
         return [kind for item in layout.items for kind in _leaves(item)]
     return [layout.kind]

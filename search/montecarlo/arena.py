@@ -214,7 +214,7 @@ def is_decided(node: Node) -> bool:
 def values_at(store: Store, rows: NDArray[np.int64]) -> list[Any]:
     """Some rows of a store as Python values."""
     if isinstance(store, Packed):
-        return store._layout.decode(store.words[rows], store._example)
+        return store._layout.decode(store.words[rows])
     return [store[row] for row in rows.tolist()]
 
 
