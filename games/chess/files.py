@@ -1,7 +1,5 @@
 """Reads PGN and EPD files with python-chess, refusing what it would pass over in silence."""
 
-import io
-import itertools
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,14 +15,18 @@ from planning.files import StrPath
 MAX_RECORD_CHARACTERS = 1 << 22
 """A longer game or line is refused. Files are streamed, so they may be of any size."""
 
-_TAG = re.compile(r'\s*\[\s*\w+\s+"')
-_RESULT = r"1-0|0-1|1/2-1/2|\*"
-_ENDS_GAME = re.compile(rf"(?:^|\s)(?:{_RESULT})\s*$")
+_TAG = re.compile(r'\s*\[\s*([\w+#=:-]+)\s+["“](.*?)["”]\s*(?:\]|$)')
+_TAG_NAMES = {
+    name.lower(): name for name in (*chess.pgn.TAG_ROSTER, "FEN", "SetUp", "Termination", "Variant")
+}
+_RESULTS = ("1-0", "0-1", "1/2-1/2", "1/2", "*")
 _COMMENT = re.compile(r"\{[^}]*\}?|;.*|^%.*")
-_MOVE = r"[NBKRQ]?[a-h]?[1-8]?[-x]?[a-h][1-8](?:=?[nbrqNBRQ])?|O-O(?:-O)?|0-0(?:-0)?|Z0|--"
-_WORD = re.compile(
-    rf"(?:\d+\.+)?(?:(?:{_MOVE})(?:e\.p\.)?)?[^\w♔-♟]*(?:\$\d+)?|\d+|{_RESULT}|½-½|1/2|e\.p\.|N"
-)
+_FIRST_MOVE = re.compile(r"1[.\s]\s*[A-Za-z]")
+_MOVE = r"[NBKRQ]?[a-h]?[1-8]?[-x]?[a-h][1-8](?:=?[nbrqNBRQ])?|O-O(?:-O)?|0-0(?:-0)?|Z0|--(?![-+])"
+_WORD = re.compile(rf"\.*+(?:({_MOVE})(?:e\.p\.)?)?[^\w♔-♟]*(?:\$\d+)*|\d+\.*|e\.p\.|N")
+_TYPESET = str.maketrans({"–": "-", "‑": "-", "−": "-", "…": "...", "×": "x", "½": "1/2"})
+_PUNCTUATION = re.compile('[!?,"]')
+_OPERATION = re.compile(r'(\w+)((?:"[^"]*"|[^;])*)')
 
 
 class PgnGame(NamedTuple):
@@ -55,15 +57,13 @@ def read_pgn(path: StrPath) -> Iterator[PgnGame]:
     """The games of a PGN file. A variant, or a move that is illegal or unreadable, is refused."""
     number = 0
     for line, tags, moves in _games_in(path):
-        words = _main_line(moves)
-        if not tags and not any(re.fullmatch(rf"(\d+\.+)?({_MOVE})\W*", word) for word in words):
+        if not tags and not re.search("[a-h][1-8]", moves):
             continue  # a title, or a remark between games
         number += 1
         try:
-            for word in itertools.filterfalse(_WORD.fullmatch, words):
-                raise ValueError(f"cannot read {word!r:.40} as a move")
-            text = io.StringIO(f"{tags}\n{' '.join(words)}\n")
-            headers, board = chess.pgn.read_game(text, Visitor=_MainLine) or ({}, chess.Board())
+            headers = chess.pgn.Headers()
+            headers.update(tags)
+            board = _played(headers, _main_line(moves))
         except ValueError as error:
             raise FormatError(f"{path}, game {number} (line {line}): {error}") from None
         yield PgnGame(number, headers, board)
@@ -76,6 +76,7 @@ def read_epd(path: StrPath) -> Iterator[EpdRecord]:
     found = False
     for number, line in _lines(path):
         fields = line.split(None, 4)
+        fields[:4] = [field.translate(_TYPESET) for field in fields[:4]]
         if not fields or fields[0].startswith("#") or (not found and "/" not in fields[0]):
             continue
         counters = re.match(r"(\d+)\s+(\d+)[\s;]*", rest := "".join(fields[4:]))
@@ -86,6 +87,8 @@ def read_epd(path: StrPath) -> Iterator[EpdRecord]:
             board, operations = chess.Board.from_epd(" ".join([*fields[:4], _tidy(rest)]))
             if not isinstance(operations.get("dm", 0), int):
                 raise ValueError("dm takes a number of moves")
+            if not all(isinstance(operations.get(name, []), list) for name in ("bm", "am")):
+                raise ValueError("bm and am take moves")
             if counters:
                 board.halfmove_clock = int(counters[1])
                 board.fullmove_number = max(int(counters[2]), 1)
@@ -116,14 +119,14 @@ def _tidy(operations: str) -> str:
     """Operations in strict EPD: suites often leave text unquoted, and punctuate their moves."""
 
     def tidied(match: re.Match[str]) -> str:
-        opcode, operand = match[1], match[2].strip()
+        opcode, operand = match[1].lower(), re.sub(r"\s", " ", match[2]).strip()
         if opcode in ("bm", "am"):
-            return f"{opcode} {re.sub('[!?,]', ' ', operand)}"
+            return f"{opcode} {_PUNCTUATION.sub(' ', operand.translate(_TYPESET))}"
         if re.fullmatch(r"id|c\d", opcode) and '"' not in operand:
-            return f'{opcode} "{operand}"'
-        return match[0]
+            return f'{opcode} "{operand.strip("“”")}"'
+        return f"{opcode if re.fullmatch(r'id|dm|c[0-9]', opcode) else match[1]} {operand}"
 
-    return re.sub(r'(\w+)((?:"[^"]*"|[^;])*)', tidied, operations)
+    return _OPERATION.sub(tidied, operations.replace("\xa0", " "))
 
 
 def _check(board: chess.Board) -> None:
@@ -143,34 +146,48 @@ def _lines(path: StrPath) -> Iterator[tuple[int, str]]:
             yield number, line.lstrip("\ufeff")
 
 
-def _games_in(path: StrPath) -> Iterator[tuple[int, str, str]]:
+def _games_in(path: StrPath) -> Iterator[tuple[int, dict[str, str], str]]:
     """Each game's first line number, its tags, and its moves without comments.
 
-    python-chess ends a game at any empty line, and only there. Here a result or a new tag does.
+    An empty line does not end a game. A result does, and so does a line that can only begin one.
     """
-    tags: list[str] = []
+    tags: dict[str, str] = {}
     moves: list[str] = []
-    first = size = opened = 0
+    first = size = opened = depth = 0
+    spaced = False
     for number, line in _lines(path):
-        is_tag = not opened and _TAG.match(line)
-        if moves and not opened and (is_tag or _ENDS_GAME.search(moves[-1])):
-            yield first, "".join(tags), " ".join(moves)
-            tags, moves, size = [], [], 0
-        first, size = first if tags or moves else number, size + len(line)
-        if size > MAX_RECORD_CHARACTERS:
-            raise FormatError(f"{path}, line {first}: over {MAX_RECORD_CHARACTERS:,} characters")
-        if is_tag:
-            tags.append(line.strip() + "\n")
-            continue
-        line = "{" + line if opened else line
+        found, line = ({}, "{" + line) if opened else _tags_in(line)
         last = (_COMMENT.findall(line) or [""])[-1]
         opened = (opened or number) if last.startswith("{") and not last.endswith("}") else 0
-        if text := _COMMENT.sub(" ", line).strip():
+        text = _COMMENT.sub(" ", line).translate(_TYPESET).strip()
+        if moves:
+            over = not depth and (moves[-1].split()[-1] in _RESULTS or _FIRST_MOVE.match(text))
+        else:  # the game before had only tags
+            over = spaced and any(name in tags for name in found)
+        if (found or text) and (over or (found and moves)):
+            yield first, tags, " ".join(moves)
+            tags, moves, size, depth = {}, [], 0, 0
+        first, spaced = first if tags or moves else number, not found
+        size += len(text) + sum(len(name) + len(value) for name, value in found.items())
+        if size > MAX_RECORD_CHARACTERS:
+            raise FormatError(f"{path}, line {first}: over {MAX_RECORD_CHARACTERS:,} characters")
+        tags |= found
+        if text:
             moves.append(text)
+            depth = max(depth + text.count("(") - text.count(")"), 0)
     if opened:
         raise FormatError(f"{path}, line {opened}: a comment's {{ is never closed")
     if tags or moves:
-        yield first, "".join(tags), " ".join(moves)
+        yield first, tags, " ".join(moves)
+
+
+def _tags_in(line: str) -> tuple[dict[str, str], str]:
+    """The tags that a line starts with, and the rest of it."""
+    tags, at = {}, 0
+    while tag := _TAG.match(line, at):
+        name, value = _TAG_NAMES.get(tag[1].lower(), tag[1]), re.sub(r'\\(["\\])', r"\1", tag[2])
+        tags[name], at = value.translate(_TYPESET) if name == "Result" else value, tag.end()
+    return tags, line[at:]
 
 
 def _main_line(moves: str) -> list[str]:
@@ -183,38 +200,32 @@ def _main_line(moves: str) -> list[str]:
     return [*words, "an unclosed ("] if depth else words
 
 
-class _MainLine(chess.pgn.BaseVisitor[tuple[chess.pgn.Headers, chess.Board]]):
-    """Raises at the first fault, where python-chess's own visitor logs it and drops the rest."""
+def _played(headers: chess.pgn.Headers, words: list[str]) -> chess.Board:
+    """The board after a main line. Its result goes into `headers`, unless they have one."""
+    board, result = headers.board(), None
+    if board.chess960 or board.uci_variant != "chess":
+        notation.from_board(board)  # which refuses it by name
+    _check(board)
+    for word in words:
+        if word in _RESULTS:
+            result = word
+        elif not (parts := _WORD.fullmatch(word)):
+            raise ValueError(f"cannot read {word!r:.40} as a move")
+        elif (word == "1." and len(board.move_stack) > 1) or (result and parts[1]):
+            raise ValueError("another game seems to begin inside it: start each on a new line")
+        elif parts[1]:
+            _push(board, parts[1])
+    if result and headers["Result"] == "*":
+        headers["Result"] = result
+    return board
 
-    def begin_headers(self) -> chess.pgn.Headers:
-        self.headers = chess.pgn.Headers()
-        self.board: chess.Board | None = None
-        return self.headers
 
-    def visit_header(self, tagname: str, tagvalue: str) -> None:
-        self.headers[tagname] = tagvalue
-
-    def visit_board(self, board: chess.Board) -> None:
-        if self.board is None:
-            if board.chess960 or board.uci_variant != "chess":
-                notation.from_board(board)  # which refuses it by name
-            _check(board)
-        self.board = board
-
-    def visit_move(self, board: chess.Board, move: chess.Move) -> None:
+def _push(board: chess.Board, san: str) -> None:
+    try:
+        move = board.parse_san(san)
         if not move and board.is_check():
-            self.handle_error(ValueError("a null move while in check"))
-
-    def visit_result(self, result: str) -> None:
-        if self.headers["Result"] == "*":
-            self.headers["Result"] = result
-
-    def handle_error(self, error: Exception) -> None:
-        if self.board is None:
-            raise error
-        side = "White" if self.board.turn else "Black"
-        raise ValueError(f"{side}'s move {self.board.fullmove_number}: {error}")
-
-    def result(self) -> tuple[chess.pgn.Headers, chess.Board]:
-        assert self.board is not None
-        return self.headers, self.board
+            raise ValueError("a null move while in check")
+    except ValueError as error:
+        side = "White" if board.turn else "Black"
+        raise ValueError(f"{side}'s move {board.fullmove_number}: {error}") from None
+    board.push(move)

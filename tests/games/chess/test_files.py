@@ -53,6 +53,9 @@ def test_outside_games_read_as_in_python_chess_or_are_refused_by_variant(shared)
         (FOOLS.replace("e5 2. ", 'e5! {a 1-0\n\n[Note "x"] } (1... Ke2 (1... a6)) $1 2.'), "utf-8"),
         (FOOLS.replace("e5", "1...e5 +- ; e6 {\n"), "utf-8"),
         ("1.f3 e5 2.g4?? Qh4 0-1", "utf-8"),
+        (FOOLS.replace("\n", " "), "utf-8"),
+        ("[ result “0–1” ]\n1. f3 1… e5 +-- 2. g4 Qh4#\n----------", "utf-8"),
+        ("Game\n====\n1. f3 e5 (\n1. e4) 2. g4 Qh4 0–1", "utf-8"),
     ],
 )
 def test_games_as_people_save_them_read_whole(saved, text, encoding):
@@ -72,6 +75,7 @@ def test_games_as_people_save_them_read_whole(saved, text, encoding):
         ("f3", "♘f3", "game 2 .* cannot read '♘f3'"),
         ("g4", "g9", "game 2 .* cannot read 'g9'"),
         ("g4", "{ g4", "line 9: a comment's { is never closed"),
+        ("g4 Qh4#", "g3 d6 1. e4", "game 2 .* another game"),
         ("g4", "g4 ( g3", "game 2 .* unclosed"),
         ("White", 'Variant "Bughouse"]\n[White', "game 2 .*Bughouse"),
         ("White", 'FEN "8/8/8/8/8/8/8/K7 w - - 0 1"]\n[White', "game 2 .* impossible"),
@@ -80,6 +84,21 @@ def test_games_as_people_save_them_read_whole(saved, text, encoding):
 def test_a_faulty_game_is_refused_and_not_cut_short(saved, old, new, message):
     with pytest.raises(FormatError, match=message):
         list(read_pgn(saved("games.pgn", f"{FOOLS}\n{FOOLS.replace(old, new)}")))
+
+
+def test_a_list_of_openings_with_no_tags_or_results_is_not_run_together(saved):
+    found = read_pgn(saved("book.pgn", "My book\n1. e4 e5\n\n1. d4 d5\n1.c4\n"))
+    assert [game.board.ply() for game in found] == [2, 2, 1]
+
+
+def test_a_game_with_no_moves_keeps_its_tags_to_itself(saved):
+    first, second = read_pgn(saved("games.pgn", f'[White "A"]\n[FEN "{BACK_RANK}"]\n\n{FOOLS}'))
+    assert (first.board.epd(), second.board.is_checkmate()) == (BACK_RANK, True)
+
+
+def test_a_draw_written_with_fractions_is_a_draw(saved):
+    text = '[Result "½-½"]\n1. e4 ½-½\n\n1. d4 ½–½'
+    assert labelled_positions(saved("games.pgn", text))[1].tolist() == [0] * 4
 
 
 @pytest.mark.parametrize("read", [read_pgn, read_epd])
@@ -95,7 +114,8 @@ def test_empty_files_and_utf_16_are_refused(saved, read):
     [
         f'{BACK_RANK} bm Ra8#; id "a; b"; c9 "1-0";',
         f'\ufeffMy suite\r\n\r\n{BACK_RANK} 0 1 bm Ra8!;id "a; b"; c9 1-0\r\n',
-        f'# note\n{BACK_RANK}\tbm a1a8 ; id "a; b" ; c9 "1-0"',
+        f'{BACK_RANK.replace("-", "–")}\xa0BM Ra8#;\xa0ID\xa0"a; b"; c9 “1-0”',
+        f'# note\n{BACK_RANK}\tbm "a1a8" ; id "a; b" ; c9 "1-0"',
     ],
 )
 def test_suites_as_people_save_them_read_alike(saved, line):
