@@ -46,7 +46,7 @@ class _CalledBack(Chooser):
 
     def __init__(self, rules: Rules, function: Callable[..., Any], rng: Any) -> None:
         self._rules, self._function, self._rng = rules, function, rng
-        self._arguments = (rng,) if _takes_rng(function) else ()
+        self._arguments = (rng,) if takes_rng(function) else ()
         self.state, self.action = rules.new_store(rules.state, 1), rules.new_store(rules.action, 1)
 
     def choose(self, rules: Rules, state: Any, stage: int, scratch: Store, rng: Any) -> Any:
@@ -120,7 +120,7 @@ def choosers(rules: Rules, policy: Any) -> list[Callable[[Any], Chooser]]:
         )
         if labelled or rules.interpreted or not isinstance(policy, FunctionType):
             return ways
-        return [lambda _: _Compiled(policy, _takes_rng(policy)), *ways]
+        return [lambda _: _Compiled(policy, takes_rng(policy)), *ways]
     chooser = _listed(rules, *_by_state(rules, policy))
     return [lambda _: chooser if chooser.index is None else _with_own_index(chooser)]
 
@@ -158,7 +158,7 @@ def _with_own_index(chooser: "_Listed") -> Chooser:
     return twin
 
 
-def _takes_rng(function: Callable[..., Any]) -> bool:
+def takes_rng(function: Callable[..., Any]) -> bool:
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # a built-in

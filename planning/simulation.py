@@ -3,23 +3,23 @@
 Discounted episodes end by Russian roulette (`estimate.next_weight`), which adds no bias.
 """
 
-import numbers
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 import numpy as np
 
 from planning.binding import bind, falls_back
 from planning.budget import UNLIMITED, Budget, ProgressOption
-from planning.choosers import Chooser, choosers
+from planning.choosers import Chooser, choosers, takes_rng
 from planning.compiler import NeedsInterpreter, Struct, identity, kernel, provides
 from planning.compiler.store import digest
 from planning.errors import ConvergenceWarning, IllegalActionError, ModelError, warn
-from planning.estimate import Simulation, check_confidence, next_weight
+from planning.estimate import Simulation, check_confidence, extremes_of, next_weight
 from planning.limit import Limit, Stop
 from planning.mdp import MDP
 from planning.model import Model, supports
+from planning.parameters import whole
 from planning.randomness import Seed, make_rng, spawn_seeds
 from planning.result import Result
 from planning.rules import MAX_ACTIONS, Rules
@@ -59,9 +59,8 @@ def simulate(
         options = {"horizon": horizon, "confidence": confidence, "seed": seed, "threads": threads}
         return _on_beliefs(model, policy, limit, progress=progress, **options)
     confidence = check_confidence(confidence)
-    for name, count in ("horizon", 1 if horizon is None else horizon), ("threads", threads):
-        if not isinstance(count, numbers.Integral) or not 1 <= count < UNLIMITED:
-            raise ValueError(f"{name} must be a positive integer, not {count!r}")
+    horizon = None if horizon is None else whole("horizon", horizon, 1, UNLIMITED - 1)
+    threads = whole("threads", threads, 1, 1024)
     policy, horizon = _policy_and_horizon(policy, horizon)
     ways = choosers(rules, policy)
     limit = Limit(episodes=DEFAULT_EPISODES) if limit in (None, Limit()) else limit
@@ -82,12 +81,24 @@ def simulate(
         warn(f"simulate finished no episode before its {stop.value} ran out", ConvergenceWarning)
     return Simulation(
         returns=returns,
+        extremes=extremes_of(model, returns, _is_steady(policy)),
         steps=budget.done,
         confidence=confidence,
         stop=stop,
         seconds=budget.seconds,
         compiled=not rules.interpreted,
     )
+
+
+def _is_steady(policy: Any) -> bool:
+    """Whether a policy has one action for each state."""
+    if isinstance(policy, Solution):
+        return policy.row_weights is None
+    if isinstance(policy, Mapping):
+        return not any(isinstance(choice, Mapping) for choice in policy.values())
+    if callable(policy) and not isinstance(policy, Policy):
+        return not takes_rng(policy)
+    return isinstance(policy, Policy) or np.ndim(policy) == 1
 
 
 def _on_beliefs(model: Model, policy: Any, limit: Limit | None, **options: Any) -> Simulation:

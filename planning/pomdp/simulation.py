@@ -1,6 +1,5 @@
 """Estimates the value of a POMDP policy by playing it against a hidden state."""
 
-import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +9,11 @@ import numpy as np
 from planning.binding import bind
 from planning.budget import UNLIMITED, Budget, ProgressOption
 from planning.compiler import Struct, kernel
-from planning.estimate import Simulation, check_confidence, next_weight
+from planning.estimate import Simulation, check_confidence, extremes_of, next_weight
 from planning.limit import Limit, Stop
 from planning.mdp.rows import Floats
 from planning.model import Model, require
+from planning.parameters import whole
 from planning.pomdp.agent import BeliefAgent
 from planning.pomdp.filtering import Links, filter_of, update
 from planning.pomdp.lookup import Belief, as_beliefs, number_of
@@ -45,8 +45,7 @@ def simulate_vectors(
     start = known.start if belief is None else as_beliefs(known.states, belief)
     rules = bind(table.replace(start=start))
     length = _length(policy, horizon)
-    if not isinstance(threads, numbers.Integral) or not 1 <= threads <= 1024:
-        raise ValueError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
+    threads = whole("threads", threads, 1, 1024)
     seeds = spawn_seeds(seed, threads)
 
     def work(number: int, budget: Budget) -> tuple[list[float], int]:
@@ -58,7 +57,7 @@ def simulate_vectors(
             returns += batch[: _play(rules, play, batch, budget)].tolist()
         return returns, play.steps
 
-    return _estimate(work, limit, 1000, confidence, int(threads), progress, True)
+    return _estimate(work, limit, 1000, confidence, threads, progress, table)
 
 
 def simulate_agent(
@@ -87,17 +86,14 @@ def simulate_agent(
                 break
         return returns, steps
 
-    return _estimate(work, limit, 100, confidence, 1, progress, not bind(model).interpreted)
+    return _estimate(work, limit, 100, confidence, 1, progress, model)
 
 
 def _length(policy: Any, horizon: int | None) -> int:
     own = policy.horizon if isinstance(policy, AlphaPolicy) else None
     if horizon is None:
         return own or UNLIMITED
-    if not isinstance(horizon, numbers.Integral) or not 1 <= horizon <= (own or UNLIMITED):
-        most = f"to the policy's {own}" if own else "up"
-        raise ValueError(f"horizon must be a whole number from 1 {most}, not {horizon!r}")
-    return int(horizon)
+    return whole("horizon", horizon, 1, own or UNLIMITED)
 
 
 def _check_ends(steps: int, length: int, discount: float) -> None:
@@ -114,19 +110,21 @@ def _estimate(
     confidence: float,
     threads: int,
     progress: ProgressOption,
-    compiled: bool,
+    model: Model,
 ) -> Simulation:
     confidence = check_confidence(confidence)
     limit = Limit(episodes=episodes) if limit is None or limit == Limit() else limit
     with Budget("simulate", limit, "episodes", (), progress) as budget:
         parts = budget.in_threads(threads, work)
+    returns = np.array([total for part, _ in parts for total in part])
     return Simulation(
-        returns=np.array([total for returns, _ in parts for total in returns]),
+        returns=returns,
+        extremes=extremes_of(model, returns),
         steps=sum(steps for _, steps in parts),
         confidence=confidence,
         stop=budget.stop or Stop.EPISODES,
         seconds=budget.seconds,
-        compiled=compiled,
+        compiled=not bind(model).interpreted,
     )
 
 

@@ -145,3 +145,41 @@ def test_an_endless_undiscounted_episode_is_refused(monkeypatch):
 def test_an_illegal_choice_names_its_state(policy, fault):
     with pytest.raises(IllegalActionError, match=fault):
         simulate(Inventory(), policy)
+
+
+@dataclass(frozen=True)
+class Draw(planning.Model):
+    compilable = False
+
+    def start(self):
+        return 0
+
+    def terminal(self, state):
+        return state > 0
+
+    def actions(self, state):
+        yield 0
+
+
+class Listed(Draw):
+    def outcomes(self, state, action):
+        yield 0.995, 1, 0.0
+        yield 0.005, 2, 1000.0
+
+
+class Sampled(Draw):
+    def sample(self, state, action, rng):
+        return 1, 1000.0 * (rng.random() < 0.005)
+
+
+@pytest.mark.parametrize("make", [Listed, Sampled, lambda: planning.tabulate(Listed())])
+def test_the_interval_allows_for_a_prize_that_was_never_won(make):
+    model = make()
+    runs = [simulate(model, None, Limit(episodes=100), seed=seed) for seed in range(20)]
+    assert sum(run.mean == 0 for run in runs) > 5
+    assert sum(run.lower <= 5 <= run.upper for run in runs) >= 19
+
+
+def test_the_interval_is_a_point_where_nothing_is_left_to_chance():
+    cliff = planning.tabulate(planning.domains.load("cliff_walking"))
+    assert simulate(cliff, planning.solve(cliff), seed=0).interval == (-13, -13)
