@@ -63,7 +63,8 @@ class CarRental(Model):
                 yield chance, (one, other), self.price * rented - self.move_cost * abs(action)
 
     def validate(self, state: Cars) -> None:
-        for cars in state:
+        first, second = state
+        for cars in first, second:
             whole("the cars at a lot", cars, 0, self.capacity)
 
 

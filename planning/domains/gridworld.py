@@ -169,11 +169,14 @@ def maze(
 
 
 def _cells(text: str) -> list[list[str]]:
+    refusal = f"the map must be text of at most {MAX_CELLS:,} cells, not {text!r:.40}"
     if not isinstance(text, str) or len(text) > 4 * MAX_CELLS:
-        raise ValueError(f"the map must be text of at most {MAX_CELLS:,} cells, not {text!r:.40}")
+        raise ValueError(refusal)
     lines = [line.strip() for line in text.replace("/", "\n").splitlines() if line.strip()]
     spaced = any(len(line.split()) > 1 for line in lines)
     cells = [line.split() if spaced else list(line) for line in lines]
+    if sum(map(len, cells)) > MAX_CELLS:
+        raise ValueError(refusal)
     for number, row in enumerate(cells, 1):
         if len(row) != len(cells[0]):
             raise ValueError(

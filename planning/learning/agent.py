@@ -178,7 +178,15 @@ class Agent:
         if not coder.has_room():
             coder.fit()
         self._at = world.own(state)
+        self._check_new(coder, self._at)
         coder.show(world, self._at, self._step)
+
+    def _check_new(self, coder: Any, state: Any) -> None:
+        """A table would give a malformed state a row of its own."""
+        problem = self._around.problem
+        strict = isinstance(problem, Model) and type(problem).validate is not Model.validate
+        if strict and isinstance(self._learner.values, Table) and coder.index.find(state) == FULL:
+            problem.validate(state)
 
     def _take(self, kind: int) -> None:
         if self._calls is None:
@@ -205,6 +213,7 @@ class Agent:
         """Each action of a state with its learned value. Asking changes nothing."""
         world, coder, values = self._around.bystander(), self._around.coder(), self._learner.values
         state = world.own(state)
+        self._check_new(coder, state)
         if isinstance(values, Table) and (place := coder.index.find(state)) != FULL:
             actions = coder.actions[coder.first[place] : coder.first[place + 1]]
             scores = values.scores(place + 1)
@@ -224,6 +233,7 @@ class Agent:
     def value(self, state: Any) -> float:
         """The value of a state's best action. A terminal state of a model is worth 0."""
         problem = self._around.problem
+        self._check_new(self._around.coder(), state)
         if isinstance(problem, Model) and problem.terminal(state):
             return 0.0
         return max(value for _, value in self.action_values(state))

@@ -9,11 +9,10 @@ import numpy as np
 
 from planning.compiler import identity
 from planning.errors import ModelError
-from planning.files import StrPath, load_archive, save_archive
-from planning.learning.parts import END, Array
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
+from planning.learning.parts import END, Array, within
 from planning.mdp import MDP, Labels
 from planning.parameters import real
-from planning.tables.archive import refusing_damage
 from planning.tables.label_codec import decode_labels, encode_labels
 from planning.tables.transitions import END as END_LABEL
 from planning.tables.transitions import TransitionList, labelled, table_of
@@ -163,11 +162,29 @@ def load_learned_model(path: StrPath) -> LearnedModel:
         counts = Counts(*[arrays[name] for name in Counts._fields])
         states = Labels("state", len(counts.starts), decode_labels("state_labels", arrays))
         actions = Labels("action", meta["actions"], decode_labels("action_labels", arrays))
+        _check_counts(counts, len(actions), arrays["start_state"])
         settings = meta["discount"], meta["unseen_value"], meta["costs"]
         model = LearnedModel.from_counts(counts, states, actions, *settings)
         start = np.zeros(model.n_states)
         start[arrays["start_state"]] = arrays["start_probability"]
         return model.replace(start=start)
+
+
+def _check_counts(counts: Counts, actions: int, start: Array) -> None:
+    states = len(counts.starts)
+    sound = (
+        "".join(column.dtype.kind * (column.ndim == 1) for column in counts) == "iiibifibi"
+        and len({len(column) for column in counts[:6]}) == 1
+        and len(counts.terminal) == states
+        and all(within(part, 0, states) for part in (counts.state, counts.successor))
+        and within(start, 0, states + 1)
+        and within(counts.action, 0, actions)
+        and within(counts.legal, 0, states * actions)
+        and (counts.times > 0).all()
+        and (np.diff(counts.state.astype(np.int64) * actions + counts.action) >= 0).all()
+    )
+    if not sound:
+        raise ValueError("its counts do not fit together")
 
 
 def _table(columns: Sequence[Array], evidence: _Evidence, discount: float, costs: bool) -> MDP:

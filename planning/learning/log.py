@@ -13,13 +13,15 @@ from planning.learning.parts import Array
 from planning.learning.worlds import plain
 from planning.mdp import Labels
 from planning.mdp.rows import as_floats
+from planning.parameters import whole
+from planning.rules import MAX_ACTIONS
 from planning.tables.csv_model import check_spelling
 from planning.tables.csv_table import TRANSITION_COLUMNS, Column, CsvTable
 from planning.tables.transitions import labelled
 
 _COLUMNS = {
     **TRANSITION_COLUMNS,
-    "truncated": Column(("timeout", "time limit")),
+    "truncated": Column(("timeout", "timeouts", "time limit", "is truncated")),
     "count": Column(("counts", "times", "frequency"), numeric=True),
 }
 
@@ -60,7 +62,7 @@ def fit_model(
         raise ModelError(f"step {step}: the reward is {reward[step]}, not a finite number")
     names, (state, successor) = _labels("state", states, next_states)
     if isinstance(all_actions, int | np.integer):
-        all_actions = range(all_actions)
+        all_actions = range(whole("all_actions", all_actions, 1, MAX_ACTIONS))
     action_names, (action, _) = _labels(
         "action", actions, [*(() if all_actions is None else all_actions)]
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from planning.compiler import Struct, identity
-from planning.files import StrPath, load_archive, save_archive
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.learning.agent import NOWHERE, Agent
 from planning.learning.dyna import DynaQ, DynaQPlus
 from planning.learning.model_free import ExpectedSarsa, QLearning, Sarsa, TDLambda
@@ -20,7 +20,6 @@ from planning.learning.trajectory import TrajectorySampling
 from planning.learning.worlds import listed_actions
 from planning.mdp import Labels
 from planning.model import Model
-from planning.tables.archive import refusing_damage
 from planning.tables.label_codec import decode_labels, encode_labels
 
 KIND, VERSION = "agent", 1

@@ -32,8 +32,12 @@ def _is_sparse_list(given: Any) -> bool:
 
 def stack(name: str, given: Any, layout: str | None) -> Transitions:
     """Any accepted form of P, or of rewards by transition, with row `s * A + a`."""
-    if is_sparse(given) and given.ndim == 2 and layout != "ASS":
-        return Transitions(given if given.format == "csr" else given.tocsr(), layout)
+    plain = is_sparse(given) and given.ndim == 2 and layout != "ASS"
+    if plain and given.format == "csr":  # its rows are checked as they are copied
+        return Transitions(given, layout)
+    check_sparse(name, given)
+    if plain:
+        return Transitions(given.tocsr(), layout)
     if _is_sparse_list(given):
         from scipy import sparse
 
@@ -188,7 +192,7 @@ def to_rows(
     if not is_sparse(matrix) and not full:
         matrix = _compress(matrix)
     elif kept is not None or by_transition is not None:
-        _check_offsets(matrix)
+        check_sparse("P", matrix)
     if kept is not None:
         matrix, reward, action = matrix[kept], reward[kept], action[kept]
         by_transition = None if by_transition is None else by_transition[kept]
@@ -225,17 +229,25 @@ def _looks_full(dense: Floats) -> bool:
     return dense.shape[1] >= FULL_ROW and bool(dense[:: len(dense) // 16 | 1].all())
 
 
-def _check_offsets(matrix: Any) -> None:
+def check_sparse(name: str, given: Any) -> None:
     """SciPy trusts a matrix that was put together by hand, and reads wherever it points."""
-    try:
-        matrix.check_format(full_check=True)
-    except ValueError as error:
-        raise ModelError(f"P is not a sound CSR matrix: {error}") from None
+    for matrix in filter(is_sparse, given if _is_sparse_list(given) else [given]):
+        try:
+            if hasattr(matrix, "indptr"):
+                matrix.check_format(full_check=True)
+                if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # missed if there is no entry
+                    raise ValueError("indptr must never fall")
+            elif hasattr(matrix, "coords"):
+                type(matrix)((matrix.data, matrix.coords), shape=matrix.shape)
+        except ValueError as error:
+            form = matrix.format.upper()
+            raise ModelError(f"{name} is not a sound {form} matrix: {error}") from None
 
 
 def _rewards(transitions: Transitions, R: Any, pairs: Pairs) -> tuple[Floats, Any]:
     """Rewards by row, or else zeros and a matrix of rewards by transition."""
     shape = transitions.matrix.shape
+    check_sparse("R", R)
     if is_sparse(R) and R.ndim < 3 and R.shape != shape:
         R = R.toarray()
     if not is_sparse(R) and not _is_sparse_list(R):

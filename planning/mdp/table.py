@@ -16,8 +16,18 @@ from planning.files import StrPath
 from planning.mdp.episodes import constant, listed_states, start_arrays
 from planning.mdp.labels import Labels
 from planning.mdp.matrices import Pairs, parse_layout, stack, to_rows
-from planning.mdp.rows import Floats, Ints, Rows, as_floats, as_indices, checked, every_state
+from planning.mdp.rows import (
+    MAX_ENTRIES,
+    Floats,
+    Ints,
+    Rows,
+    as_floats,
+    as_indices,
+    checked,
+    every_state,
+)
 from planning.model import Model
+from planning.parameters import whole
 from planning.randomness import below, uniform
 
 _NO_MOVERS = constant([], np.int8)
@@ -134,6 +144,7 @@ class MDP(Model):
 
         row_action = own(as_indices("row_action", row_action))
         by_entry = as_floats("rewards", () if transition_reward is None else transition_reward)
+        by_entry = by_entry if by_entry.size else np.empty(0)
         if reward is None and transition_reward is None:
             raise ModelError("give reward= or transition_reward=")
         rows = Rows(
@@ -151,7 +162,7 @@ class MDP(Model):
             raise ModelError("a table needs at least one state")
         if n_actions is None:
             n_actions = int(row_action.max(initial=0)) + 1 if actions is None else len(actions)
-        count = len(rows.first_row) - 1
+        count, n_actions = len(rows.first_row) - 1, whole("n_actions", n_actions, 0, MAX_ENTRIES)
         table = object.__new__(cls)
         labels = Labels("state", count, states), Labels("action", n_actions, actions)
         table._fill(rows, *labels, discount, player, costs, copy)

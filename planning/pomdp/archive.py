@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from planning.files import StrPath, load_archive, save_archive
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.limit import Stop
 from planning.mdp.rows import as_floats, as_indices
 from planning.pomdp.lookup import as_beliefs
@@ -13,7 +13,7 @@ from planning.pomdp.policy import AlphaPolicy
 from planning.pomdp.solution import POMDPSolution
 from planning.pomdp.table import POMDP
 from planning.pomdp.vectors import Group
-from planning.tables.archive import Arrays, refusing_damage, table_from, table_parts
+from planning.tables.archive import Arrays, table_from, table_parts
 from planning.tables.label_codec import decode_labels, encode_labels
 
 VERSION = 1
@@ -71,8 +71,9 @@ def _model_from(meta: Mapping[str, Any], arrays: Arrays) -> POMDP:
 
     table = table_from(meta, arrays)
     shape = table.n_actions * table.n_states, meta["n_observations"]
-    signals = csr_array(tuple(arrays[name] for name in _SIGNALS), shape)
-    signals.check_format()
+    chances, seen, first = (arrays[name] for name in _SIGNALS)
+    parts = as_floats("O", chances), as_indices("O", seen), as_indices("O", first)
+    signals = csr_array(parts, shape)
     return POMDP.from_mdp(table, signals, decode_labels("observation_labels", arrays))
 
 

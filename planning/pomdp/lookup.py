@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from planning.display import name_of
 from planning.mdp.labels import Labels
 from planning.mdp.rows import Floats
 from planning.model import PROBABILITY_TOLERANCE
@@ -14,15 +15,14 @@ Belief = Floats | Iterable[float] | Mapping[Any, float]
 """A probability for each state of the table in order, or a mapping from states to probabilities."""
 
 
-def name_of(label: Any) -> str:
-    """A label as text. An enum's member goes by its name."""
-    return str(getattr(label, "name", label))
-
-
 def number_of(labels: Labels, given: Any) -> int:
     """The number of a label, or of a name in any letter case. If no label is a number, one is."""
     if given in labels:
         return labels.index(given)
+    if isinstance(given, float | np.floating) and given % 1 == 0 and labels.given is None:
+        return labels.index(int(given))
+    if isinstance(given, str) and labels.given is None:
+        return labels.index(int(given) if given.strip().isdecimal() else given)
     if isinstance(given, str):
         matches = [n for n, label in enumerate(labels) if _plain(name_of(label)) == _plain(given)]
         if len(matches) == 1:

@@ -17,11 +17,12 @@ import numpy as np
 
 from planning.binding import bind, falls_back
 from planning.compiler import Packed, identity, provides
+from planning.display import name_of
 from planning.index import new_index
 from planning.mdp.labels import Labels
 from planning.mdp.rows import Floats
 from planning.model import Model, require, supports
-from planning.pomdp.lookup import as_beliefs, check_probabilities, impossible, name_of, number_of
+from planning.pomdp.lookup import as_beliefs, check_probabilities, impossible, number_of
 from planning.pomdp.particle_step import Cloud, Step, advance, draw_starts, drop_ended
 from planning.pomdp.table import POMDP
 from planning.pomdp.tabulation import filled, table_of

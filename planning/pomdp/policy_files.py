@@ -6,10 +6,13 @@ from xml.etree import ElementTree
 import numpy as np
 
 from planning.errors import FormatError
-from planning.files import StrPath, atomic_write
+from planning.files import StrPath, atomic_write, check_file_size
 from planning.mdp.rows import Floats
 from planning.model import Model
-from planning.pomdp.policy import MAX_DENSE_CELLS, AlphaPolicy
+from planning.pomdp.policy import AlphaPolicy
+
+MAX_CELLS = 1 << 27
+"""The most numbers that a file's sparse vectors may spread out to."""
 
 
 def read_policy(path: StrPath, model: Model | None = None) -> AlphaPolicy:
@@ -17,6 +20,7 @@ def read_policy(path: StrPath, model: Model | None = None) -> AlphaPolicy:
     extension = Path(path).suffix.lower()
     if extension not in (".alpha", ".policy"):
         raise FormatError(f"cannot tell what {path} holds: name it .alpha or .policy")
+    check_file_size(path)
     actions, vectors = _read_alpha(path) if extension == ".alpha" else _read_xml(path)
     if not actions:
         raise FormatError(f"{path} holds no vectors")
@@ -94,7 +98,7 @@ def _read_xml(path: StrPath) -> tuple[list[int], list[Floats]]:
                 ".pomdp form instead"
             )
         length = int(holder.get("vectorLength", "0"))
-        if not 0 < length * len(holder) <= MAX_DENSE_CELLS and len(holder):
+        if len(holder) and not 0 < length * (len(holder) + 4) <= MAX_CELLS:  # 4 for indices
             raise ValueError(f"{len(holder):,} vectors of length {length:,} cannot be held")
         if int(holder.get("numVectors", len(holder))) != len(holder):
             raise ValueError(

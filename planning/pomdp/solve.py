@@ -1,7 +1,6 @@
 """Solves a POMDP offline, with bounds on the optimal value that hold whenever it stops."""
 
 import math
-import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from planning.errors import ConvergenceWarning, ModelError, warn
 from planning.limit import Limit, Stop
 from planning.mdp.rows import Floats
 from planning.model import Model
+from planning.parameters import real, whole
 from planning.pomdp.answer import Answer
 from planning.pomdp.bounds import BLIND, INFORMED, QMDP, action_values
 from planning.pomdp.dynamics import Dynamics, live_states
@@ -103,10 +103,9 @@ def solve_pomdp(
 def _check(method: str, tol: float, horizon: int | None) -> None:
     if method not in METHODS:
         raise ValueError(f"there is no POMDP method called {method!r}: {suggest(method, METHODS)}")
-    if not isinstance(tol, numbers.Real) or not 0 < tol < math.inf:
-        raise ValueError(f"tol must be a positive number, not {tol!r}")
-    if horizon is not None and (not isinstance(horizon, numbers.Integral) or horizon < 1):
-        raise ValueError(f"horizon must be a whole number from 1 up, not {horizon!r}")
+    real("tol", tol, 0, above=True)
+    if horizon is not None:
+        whole("horizon", horizon, 1)
 
 
 @dataclass

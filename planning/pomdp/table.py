@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from planning.errors import ModelError
 from planning.files import StrPath
 from planning.mdp.labels import Labels
-from planning.mdp.matrices import is_sparse
+from planning.mdp.matrices import check_sparse, is_sparse
 from planning.mdp.rows import Floats, Ints, as_floats, as_indices
 from planning.mdp.table import MDP
 from planning.model import PROBABILITY_TOLERANCE
 from planning.randomness import uniform
+
+MAX_SIGNALS = 1 << 26
+"""The most pairs of an action and an observation. Belief updates keep a word for each."""
 
 _OWN = ("first_signal", "signal", "signal_probability", "n_observations", "observation_labels")
 
@@ -69,6 +72,11 @@ class POMDP(MDP):
         if self.players != 1:
             raise ModelError("a POMDP has one player")
         matrix = _stacked(given, self.n_actions, self.n_states)
+        if self.n_actions * matrix.shape[1] > MAX_SIGNALS:
+            raise ModelError(
+                f"{self.n_actions:,} actions by {matrix.shape[1]:,} observations are too many: "
+                f"the limit is {MAX_SIGNALS:,} pairs"
+            )
         names = Labels("observation", matrix.shape[1], labels)
         row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         sums = np.bincount(row, matrix.data, matrix.shape[0])
@@ -152,6 +160,7 @@ def _stacked(given: Any, actions: int, states: int) -> Any:
     """Any accepted form of O as a fresh, canonical CSR matrix with row `a * S + s`."""
     from scipy import sparse
 
+    check_sparse("O", given)
     if isinstance(given, list | tuple) and any(map(is_sparse, given)):
         if len({np.shape(part) for part in given}) > 1:
             raise ModelError("the matrices in O must have one shape")

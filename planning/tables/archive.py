@@ -1,16 +1,12 @@
 """Saves tables and their solutions as `.npz` archives, with their labels and without pickle."""
 
-import json
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from planning.errors import FormatError
-from planning.files import StrPath, load_archive, save_archive
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.limit import Stop
 from planning.mdp import MDP
 from planning.solvers.solution import Solution
@@ -27,7 +23,6 @@ _FACTS = {
     "seconds": float, "compiled": bool,
 }  # fmt: skip
 _FIGURES = ("values", "policy", "gains", "stage_values", "row_weights", "costs", "shadow_prices")
-_MAX_HEADER_BYTES = 1 << 28
 _MAX_UNUSED_ACTIONS = 1 << 24
 
 
@@ -109,24 +104,3 @@ def table_from(meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> M
         costs=meta["costs"],
         copy=False,
     )
-
-
-@contextmanager
-def refusing_damage(path: StrPath) -> Iterator[None]:
-    """Turn whatever goes wrong in rebuilding a saved object into a `FormatError`."""
-    try:
-        yield
-    except (
-        ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError,
-    ) as error:  # fmt: skip
-        why = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise FormatError(f"{path} is damaged: {why}") from error
-
-
-def kind_of(path: StrPath) -> str:
-    """What an archive says that it holds, found without reading its arrays."""
-    with suppress(Exception), zipfile.ZipFile(path) as archive:
-        if archive.getinfo("plyward.npy").file_size < _MAX_HEADER_BYTES:
-            header = np.lib.format.read_array(archive.open("plyward.npy"), allow_pickle=False)
-            return str(json.loads(header.tobytes())["kind"])
-    return str(load_archive(path, {})[0]["kind"])  # which says what is wrong with the file

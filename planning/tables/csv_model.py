@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from numpy.typing import NDArray
 from planning.errors import FormatError, ModelError
 from planning.files import StrPath
 from planning.mdp import MDP, Labels
+from planning.tables.csv_numbers import CellError, parse_numbers
 from planning.tables.csv_table import TRANSITION_COLUMNS, Column, CsvTable
 from planning.tables.transitions import TransitionList, labelled, table_of
 
 _COLUMNS = {**TRANSITION_COLUMNS, "player": Column(numeric=True)}
+_LIKE_PROBABILITY = re.compile(r"(?i)\W*(trans\w*\W*)?(prob(?!l)|chance|likel|weight|pr?\b)")
+_SAMPLE_ROWS = 2000
 
 
 def open_transitions(path: StrPath) -> CsvTable:
@@ -69,7 +73,7 @@ def check_spelling(table: CsvTable, names: list[Any], listed: TransitionList) ->
         return
     first: dict[str, int] = {}
     for number, name in enumerate(names):
-        spelling = re.sub(r"\s+|(?<=\w)\.$", "", unicodedata.normalize("NFKC", name).casefold())
+        spelling = _spelling(name)
         twin = first.setdefault(spelling, number)
         for odd, other in (number, twin), (twin, number):
             if twin != number and len(spelling) > 1 and not (left[odd] and entered[odd]):
@@ -79,6 +83,58 @@ def check_spelling(table: CsvTable, names: list[Any], listed: TransitionList) ->
                     f"state {names[odd]!r} is never {'reached' if left[odd] else 'left'}, and "
                     f"looks like {names[other]!r}: spell them alike, or rename one",
                 )
+
+
+def _spelling(name: str) -> str:
+    """A label without its case, spaces, invisible characters, full stop or idle decimal zeros."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    name = re.sub(r"[\s\0-\x1f\xad\u200b-\u200f\ufeff]+|(?<=\w)\.$", "", name)
+    if re.fullmatch(r"-?\d+(\.\d*)?", name):
+        return name.rstrip("0") if "." in name else f"{name}."
+    return name
+
+
+def check_log(table: CsvTable) -> None:
+    """Refuse to read a model as a log, which would ignore its probabilities."""
+    rows = table.sample(_SAMPLE_ROWS)
+    for at, heading in enumerate(table.header):
+        if at not in table.places.values() and (
+            _LIKE_PROBABILITY.match(heading) or _sums_to_one(table, rows, at)
+        ):
+            raise FormatError(
+                f"{table.path} has no column headed probability: rename {heading!r} to that if it "
+                "is one, or remove it if the file is a log"
+            )
+
+
+def _sums_to_one(table: CsvTable, rows: list[list[str]], column: int) -> bool:
+    """Whether a column's numbers are shares of 1, or of 100, within each state and action."""
+    totals: Counter[tuple[str, str]] = Counter()
+    try:
+        cells = [row[column] for row in rows]
+        shares = parse_numbers({"": cells}, ",")[""].tolist()
+    except (CellError, IndexError):
+        return False
+    for row, share in zip(rows, shares, strict=True):
+        totals[row[table.places["state"]], row[table.places["action"]]] += share
+    # A sample may hold only some of a pair's rows.
+    needed = len(totals) if len(rows) < _SAMPLE_ROWS else len(totals) / 2
+    return any(
+        any(0 < share < whole for share in shares)
+        and max(totals.values()) < 1.02 * whole
+        and sum(total > 0.98 * whole for total in totals.values()) >= needed
+        for whole in (1, 100)
+    )
+
+
+def check_discount(table: CsvTable, discount: float | None) -> None:
+    """A file's author would expect a column of discounts to count."""
+    for heading in table.header if discount is None else ():
+        if re.fullmatch(r"\s*(gamma|γ|discount([ _]?(factor|rate))?)\s*", heading, re.IGNORECASE):
+            raise FormatError(
+                f"{table.path} has a column headed {heading!r}, which is not read: give discount= "
+                "(--discount on the command line)"
+            )
 
 
 def _players(table: CsvTable, states: Labels, state: NDArray[np.int32]) -> NDArray[np.float64]:

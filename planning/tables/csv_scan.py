@@ -18,8 +18,12 @@ from planning.compiler import Layout, Packed, Struct, kernel
 from planning.compiler.primitives import mix
 from planning.files import StrPath
 from planning.index import PackedIndex
+from planning.mdp.memory import room
 
-SKIP, TEXT, NUMBER = range(3)
+Bytes = NDArray[np.uint8]
+
+SKIP, TEXT, NUMBER, WHOLE = range(4)
+"""The kinds of column. `WHOLE` is text that is a plain number of up to nine digits throughout."""
 
 _CHUNK = 1 << 18
 _MAX_POWER = 200
@@ -35,29 +39,35 @@ class Text(NamedTuple):
 
 
 def scan_body(path: StrPath, skip: int, separator: str, kinds: list[int]) -> list[Any] | None:
-    """Each column below line `skip`, as None, `Text` or floats according to its kind."""
-    data = bytearray(os.path.getsize(path) + 1)
+    """Each column below line `skip`, as None, `Text` or floats according to its kind.
+
+    A column of text comes as integers if it turns out to be `WHOLE`.
+    """
+    data = room(os.path.getsize(path) + 1, np.uint8)
     with open(path, "rb") as file:
-        file.readinto(data)
+        data = data[: file.readinto(data.data) + 1]
     data[-1] = _LF
-    start = next(itertools.islice(re.finditer(rb"\r\n?|\n", data), skip - 1, None)).end()
+    start = next(itertools.islice(re.finditer(rb"\r\n?|\n", data.data), skip - 1, None)).end()
+    kinds = [WHOLE if kind == TEXT else kind for kind in kinds]
     for mark in "." if separator == "," else ".,":
         scan = _Scan(data, start, separator, mark, kinds)
         while 0 <= scan.at < len(data):
             scan.make_room()
             _read_rows(scan, scan.rows + _CHUNK)
+            if scan.at == _UNCLEAN and scan.kinds[scan.column] == WHOLE:
+                scan.kinds[scan.column], scan.at, scan.rows = TEXT, start, 0
         # A mark that may separate thousands must somewhere be seen not to.
         trusted = scan.surely_decimal or not scan.marked or (mark == "." and separator != ";")
         if scan.at != _UNCLEAN and scan.rows and trusted:
-            return scan.columns(data)
+            return scan.columns()
     return None
 
 
 class _Scan(Struct):
     python_only = ("columns", "make_room")
 
-    def __init__(self, data: bytearray, at: int, separator: str, mark: str, kinds: list[int]):
-        self.data, self.at = np.frombuffer(data, np.uint8), at
+    def __init__(self, data: Bytes, at: int, separator: str, mark: str, kinds: list[int]):
+        self.data, self.at = data, at
         self.separator, self.mark = ord(separator), ord(mark)
         self.kinds = np.array(kinds)
         self.places = np.array([kinds[:column].count(kind) for column, kind in enumerate(kinds)])
@@ -65,14 +75,15 @@ class _Scan(Struct):
         most = sum(
             np.count_nonzero(self.data[n : n + _CHUNK] == _LF) for n in range(0, len(data), _CHUNK)
         )
-        self.codes = np.empty((kinds.count(TEXT), most), np.int32)
+        self.codes = np.empty((kinds.count(WHOLE), most), np.int32)
         self.numbers = np.empty((kinds.count(NUMBER), most))
         self.index = PackedIndex(Packed(Layout("int"), 0, 0), 0)
         """A hash of each distinct text with its column."""
         self.spans = np.empty((0, 3), np.int64)
         """Where each was first seen: its column, start and end."""
         self.powers = _powers_of_ten()
-        self.rows = 0
+        self.rows = self.column = 0
+        """How many rows are read, and where in its row the reading last gave up."""
         self.marked = self.surely_decimal = False
 
     def make_room(self) -> None:
@@ -80,8 +91,9 @@ class _Scan(Struct):
             self.index.grow(4 * self.index.count + len(self.kinds) + 4096)
             self.spans = np.pad(self.spans, ((0, self.index.capacity() - len(self.spans)), (0, 0)))
 
-    def columns(self, data: bytearray) -> list[Any] | None:
-        spans, found = self.spans[: self.index.count], []
+    def columns(self) -> list[Any] | None:
+        spans, data = self.spans[: self.index.count], self.data.data
+        found: list[Any] = []
         for column, (kind, place) in enumerate(zip(self.kinds, self.places, strict=True)):
             if kind == TEXT:
                 own = spans[:, 0] == column
@@ -95,7 +107,8 @@ class _Scan(Struct):
                 local = own.cumsum(dtype=np.int32) - 1
                 found.append(Text(texts, local.take(self.codes[place, : self.rows])))
             else:
-                found.append(self.numbers[place, : self.rows] if kind == NUMBER else None)  # type: ignore[arg-type]
+                source = self.numbers if kind == NUMBER else self.codes
+                found.append(None if kind == SKIP else source[place, : self.rows])
         return found
 
 
@@ -124,12 +137,15 @@ def _read_row(scan: _Scan, at: int) -> int:
     if scan.rows == scan.codes.shape[1]:
         return _UNCLEAN
     for column in range(len(scan.kinds)):
+        scan.column = column
         while _byte(scan, at) == _SPACE:
             at += 1
         quoted = _byte(scan, at) == _QUOTE
         at += quoted
         if scan.kinds[column] == NUMBER:
             at = _read_number(scan, scan.places[column], at)
+        elif scan.kinds[column] == WHOLE:
+            at = _read_whole(scan, scan.places[column], at)
         else:
             at = _read_text(scan, column, at, _QUOTE if quoted else scan.separator)
         if at == _UNCLEAN or (quoted and _byte(scan, at) != _QUOTE):
@@ -168,6 +184,14 @@ def _same_text(scan: _Scan, number: int, column: int, start: int, end: int) -> b
     for offset in range(end - start if end - start > 7 else 0):
         differences |= _byte(scan, first + offset) ^ _byte(scan, start + offset)
     return differences == 0
+
+
+def _read_whole(scan: _Scan, place: int, start: int) -> int:
+    value, at = 0, start
+    while _is_digit(_byte(scan, at)):
+        value, at = 10 * value + _byte(scan, at) - _ZERO, at + 1
+    scan.codes[place, scan.rows] = value
+    return at if 0 < at - start <= (1 if _byte(scan, start) == _ZERO else 9) else _UNCLEAN
 
 
 def _read_number(scan: _Scan, place: int, at: int) -> int:

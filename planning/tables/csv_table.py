@@ -20,18 +20,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.errors import FormatError
-from planning.files import StrPath
+from planning.files import StrPath, check_file_size
 from planning.tables.csv_numbers import CellError, parse_numbers
 from planning.tables.csv_scan import NUMBER, SKIP, TEXT, Text, scan_body
 
 MAX_CSV_BYTES = 1 << 32
-"""Files over 4 GiB are refused."""
 
 _HEADER_LINES = 100
 _MAX_HEADER_CHARACTERS = 1 << 16
 _CHUNK_ROWS = 256
 _SMALL_BYTES = 1 << 18
 _WHOLE_NUMBERS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})(?:[.,]0{0,2})?\n)++")
+_CELL_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n", ""), False)
 
@@ -45,13 +45,17 @@ class Column(NamedTuple):
 
 
 TRANSITION_COLUMNS = {
-    "state": Column(("idstatefrom", "from state", "state from", "current state", "from", "s")),
-    "action": Column(("idaction", "a")),
-    "next_state": Column(("idstateto", "to state", "state to", "new state", "next", "to", "s'")),
-    "probability": Column(("prob", "transition probability", "p"), numeric=True),
+    "state": Column(
+        ("states", "idstatefrom", "from state", "state from", "current state", "from", "s")
+    ),
+    "action": Column(("actions", "idaction", "a")),
+    "next_state": Column(
+        ("next states", "idstateto", "to state", "state to", "new state", "next", "to", "s'")
+    ),
+    "probability": Column(("probabilities", "prob", "transition probability", "p"), numeric=True),
     "reward": Column(("rewards", "r"), numeric=True),
     "cost": Column(("costs",), numeric=True),
-    "done": Column(("terminated", "terminal")),
+    "done": Column(("terminated", "terminal", "dones", "terminals", "is done", "is terminal")),
 }
 """The headings of a list of transitions."""
 
@@ -63,8 +67,7 @@ class CsvTable:
         self, path: StrPath, columns: Mapping[str, Column], required: Collection[str]
     ) -> None:
         self.path, self._columns = path, columns
-        if Path(path).stat().st_size > MAX_CSV_BYTES:
-            raise FormatError(f"{path} is over the limit of {MAX_CSV_BYTES >> 30} GiB for a CSV")
+        check_file_size(path, MAX_CSV_BYTES)
         self._header_line, self._separator, self.header, self.places = self._find_header(required)
 
     def __contains__(self, name: str) -> bool:
@@ -80,14 +83,14 @@ class CsvTable:
 
         Whole numbers come sorted, as integers. Text comes in order of first appearance.
         """
+        if all(isinstance(self._body[name], np.ndarray) for name in names):
+            return _ranked([self._body[name] for name in names])
         columns = [self._texts(name) for name in names]
         for name, column in zip(names, columns, strict=True):
-            if "" in column.texts:
-                raise self._bad_text(name, column, "", "is empty")
+            for text in {"", *_CELL_ERRORS}.intersection(column.texts):
+                raise self._bad_text(name, column, text, f"is {text or 'empty'}")
         texts = list(itertools.chain(*(column.texts for column in columns)))
-        joined = "\n".join([*texts, ""])
-        if _WHOLE_NUMBERS.fullmatch(joined) and joined.count("\n") == len(texts):
-            wholes = np.fromstring(re.sub("[.,]0*", "", joined), np.int64, sep="\n")
+        if (wholes := _whole_numbers(texts, self._separator)) is not None:
             distinct, numbers = np.unique(wholes, return_inverse=True)
             labels = distinct.tolist()
         else:
@@ -106,13 +109,20 @@ class CsvTable:
                 raise self._bad_text(name, column, text, f"is {text!r:.40}, not true or false")
         return np.array([_FLAGS[text.casefold()] for text in column.texts])[column.codes]
 
+    def sample(self, count: int) -> list[list[str]]:
+        """The cells of the first rows."""
+        return [cells for _, cells in itertools.islice(self._rows(), count)]
+
     def error(self, row: int, message: str) -> FormatError:
         """An error that names the line of a data row, counted from 0."""
         line, _ = next(itertools.islice(self._rows(), row, None))
         return FormatError(f"{self.path}, line {line}: {message}")
 
     def _texts(self, name: str) -> Text:
-        texts, codes = self._body[name]
+        if isinstance(column := self._body[name], np.ndarray):
+            numbers, (codes,) = _ranked([column])
+            return Text(list(map(str, numbers)), codes)
+        texts, codes = column
         texts = list(map(str.strip, texts))
         if not "".join(texts).isascii():
             texts = [unicodedata.normalize("NFC", text) for text in texts]
@@ -140,6 +150,8 @@ class CsvTable:
             raise FormatError(f"{self.path} is empty")
         nearest: set[str] = set()
         for (number, line), separator in itertools.product(enumerate(lines, 1), ",;\t|"):
+            if len(line) == _MAX_HEADER_CHARACTERS:
+                raise FormatError(f"{self.path}, line {number} is too long to be a header")
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             found = [(known[key], at) for at, key in enumerate(map(_plain, cells)) if key in known]
             exact = {name for name, at in found if _plain(cells[at]) == _plain(name)}
@@ -192,9 +204,12 @@ class CsvTable:
         width, needed = len(self.header), max(self.places.values()) + 1
         with self._open(self._header_line) as file:
             reader = csv.reader(file, delimiter=self._separator, skipinitialspace=True)
+            line = self._header_line
             try:
                 for cells in reader:
-                    line = self._header_line + reader.line_num
+                    first, line = line + 1, self._header_line + reader.line_num
+                    if first < line and self._hides_rows(cells, needed):
+                        raise FormatError(f'{self.path}, line {first}: a " is never closed')
                     joined = "".join(cells).strip()
                     if not joined or cells[0].startswith(("# ", "```")) or cells == self.header:
                         continue
@@ -207,8 +222,39 @@ class CsvTable:
                         )
                     yield line, cells
             except csv.Error as error:
-                line = self._header_line + reader.line_num
-                raise FormatError(f"{self.path}, line {line}: {error}") from None
+                cause = f'{error}, as if a " were never closed'
+                raise FormatError(f"{self.path}, line {line + 1}: {cause}") from None
+
+    def _hides_rows(self, cells: list[str], fields: int) -> bool:
+        """Whether a cell of several lines has run on over what were meant as rows."""
+        later = (line for cell in cells for line in cell.split("\n")[1:])
+        return any(line.count(self._separator) >= fields - 1 for line in later)
+
+
+def _ranked(columns: list[NDArray[np.int32]]) -> tuple[list[Any], list[NDArray[np.int32]]]:
+    """The distinct natural numbers of some columns in order, and the columns as their places."""
+    top = max(int(column.max()) for column in columns)
+    if top > 4 * len(columns[0]):
+        distinct, places = np.unique(np.concatenate(columns), return_inverse=True)
+        return distinct.tolist(), np.split(places.astype(np.int32), len(columns))
+    met = np.zeros(top + 1, bool)
+    for column in columns:
+        met[column] = True
+    rank = met.cumsum(dtype=np.int32) - 1
+    return np.flatnonzero(met).tolist(), columns if met.all() else [*map(rank.take, columns)]
+
+
+def _whole_numbers(texts: list[str], separator: str) -> NDArray[np.int64] | None:
+    """The labels as integers, if they all are. Beside plain ones, some may have thousands marks."""
+    joined = "\n".join([*texts, ""])
+    if not _WHOLE_NUMBERS.fullmatch(joined) and re.fullmatch(r"[-\d\s.,]+", joined):
+        mark = {",": ",", ";": "."}.get(separator, "")
+        grouped = re.compile(rf"^-?[1-9]\d{{0,2}}(?:[{mark} \xa0\u202f]\d{{3}})+$", re.MULTILINE)
+        if any(map(str.isdecimal, texts)):
+            joined = grouped.sub(lambda number: re.sub(r"[^-\d]", "", number[0]), joined)
+    if _WHOLE_NUMBERS.fullmatch(joined) and joined.count("\n") == len(texts):
+        return np.fromstring(re.sub("[.,]0*", "", joined), np.int64, sep="\n")
+    return None
 
 
 def _numbering() -> dict[str, int]:
@@ -218,4 +264,4 @@ def _numbering() -> dict[str, int]:
 
 def _plain(heading: str) -> str:
     """A heading without its case, punctuation or a unit in brackets."""
-    return re.sub(r"\([^()%]*\)\s*$|[^\w'%]|_", "", heading.casefold().replace("’", "'"))
+    return re.sub(r"[(\[][^()\[\]%]*[)\]]\s*$|[^\w'%]|_", "", heading.casefold().replace("’", "'"))

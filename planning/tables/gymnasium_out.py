@@ -1,10 +1,10 @@
 """Makes a Gymnasium environment of a model, importing Gymnasium only then."""
 
-import numbers
 from typing import Any
 
 from planning.binding import bind
 from planning.model import Model
+from planning.parameters import whole
 
 
 def to_gymnasium(
@@ -13,7 +13,7 @@ def to_gymnasium(
     actions: Any = None,
     vectors: bool = False,
     strict: bool = False,
-    max_steps: int | None = None,
+    max_episode_steps: int | None = None,
     render_mode: str | None = None,
 ) -> Any:
     """A `gymnasium.Env` that samples the model. `env.state` is the model's own state.
@@ -31,11 +31,11 @@ def to_gymnasium(
     from planning.tables.model_env import ModelEnv
 
     bind(model)
-    if max_steps is not None and not (isinstance(max_steps, numbers.Integral) and max_steps > 0):
-        raise ValueError(f"max_steps must be a positive integer, not {max_steps!r}")
+    if max_episode_steps is not None:
+        whole("max_episode_steps", max_episode_steps, 1)
 
     def make(**options: Any) -> ModelEnv:
-        return ModelEnv(model, actions, vectors, strict, max_steps, **options)
+        return ModelEnv(model, actions, vectors, strict, max_episode_steps, **options)
 
     env = make(render_mode=render_mode)
     env.spec = EnvSpec("plyward/Model-v0", make, kwargs={"render_mode": render_mode})

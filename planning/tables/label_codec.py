@@ -31,7 +31,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "dict": lambda *pairs: dict(pairs),
     "bytes": bytes.fromhex,
     "uint64": np.uint64,
-    "fraction": Fraction,
+    "fraction": lambda top, bottom: Fraction(top, bottom),  # never from text, such as "1e999999999"
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
     "array": lambda kind, shape, items: np.array(items, _NUMERIC[kind]).reshape(shape),

@@ -1,15 +1,18 @@
 """Opens a file by its extension, or a saved archive by its kind."""
 
 import pkgutil
-import re
 from pathlib import Path
 from typing import Any
 
 from planning.errors import FormatError
-from planning.files import StrPath
+from planning.files import StrPath, kind_of
 from planning.mdp import MDP
-from planning.tables.archive import kind_of
-from planning.tables.csv_model import open_transitions, read_transitions
+from planning.tables.csv_model import (
+    check_discount,
+    check_log,
+    open_transitions,
+    read_transitions,
+)
 
 KINDS = {
     "model": "planning.tables.archive:load_model",
@@ -41,19 +44,21 @@ def load(path: StrPath, discount: float | None = None) -> Any:
         return read(path, discount=discount)
     if extension in (".npz", ".alpha", ".policy"):
         return _load_saved(path, extension, discount)
+    return load_csv(path, discount)
+
+
+def load_csv(path: StrPath, discount: float | None = None, unseen: float | None = None) -> Any:
+    """A model or a log. `unseen` is a log's `unseen_value`, as a cost if the file has costs."""
     table = open_transitions(path)
+    check_discount(table, discount)
     if "probability" in table:
+        if unseen is not None:
+            raise ValueError(f"an unseen value is for a CSV log, and {path} has probabilities")
         return read_transitions(table, discount)
-    for heading in table.header:  # reading a model as a log would ignore its probabilities
-        if re.search(
-            r"^\W*(trans\w*\W*)?(prob(?!l)|chance|likel|weight|pr?\b)", heading.casefold()
-        ):
-            raise FormatError(
-                f"{path} has no column headed probability: rename {heading!r} to that if it is "
-                "one, or to something unlike it if the file is a log"
-            )
+    check_log(table)
     read = pkgutil.resolve_name("planning.learning.log:read_log")
-    return read(path, discount=1.0 if discount is None else discount)
+    unseen = unseen if unseen is None or "reward" in table else -unseen
+    return read(path, 1.0 if discount is None else discount, unseen)
 
 
 def _load_saved(path: StrPath, extension: str, discount: float | None) -> Any:

@@ -41,14 +41,14 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         actions: Sequence[Any] | spaces.Space[Any] | None = None,
         vectors: bool = False,
         strict: bool = False,
-        max_steps: int | None = None,
+        max_episode_steps: int | None = None,
         render_mode: str | None = None,
     ) -> None:
         if render_mode not in (None, "ansi"):
             raise ValueError(f"render_mode must be None or 'ansi', not {render_mode!r}")
         self.model, self.render_mode = model, render_mode
         self.state: Any = None
-        self._strict, self._max_steps, self._steps = strict, max_steps, -1
+        self._strict, self._max_steps, self._steps = strict, max_episode_steps, -1
         self._hidden = supports(model, "sample_observation")
         table = small_table(model) if _is_zero_sum(model) else None
         samples = None if table and not vectors else Playouts(model, 20, 100)

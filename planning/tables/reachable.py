@@ -117,7 +117,7 @@ def _table(rules: Rules, walk: Walk, budget: Budget) -> MDP:
         walk.transition_reward[: walk.entries],
     )
     new, rank = Rows(*map(np.empty_like, vars(old).values())), _ranks(order)
-    _renumber(old, new, rank, action_rank, budget)
+    _renumber(old, new, rank, action_rank, np.zeros(count + 1, np.int32), budget)
     _check_not_stopped(budget, walk)
     start = np.zeros(count)
     start[rank[: len(chances)]] = chances
@@ -163,10 +163,11 @@ def _ranks(order: NDArray[np.intp]) -> Ints:
 
 
 @kernel
-def _renumber(old: Rows, new: Rows, rank: Ints, action_rank: Ints, budget: Budget) -> None:
+def _renumber(
+    old: Rows, new: Rows, rank: Ints, action_rank: Ints, entries_at: Ints, budget: Budget
+) -> None:
     """Read in order and write all over, since a write that misses the cache holds nothing up."""
     count = len(rank)
-    entries_at = np.zeros(count + 1, np.int32)
     new.first_row[0] = new.first_entry[0] = 0
     for was in range(count):
         first, last = old.first_row[was], old.first_row[was + 1]

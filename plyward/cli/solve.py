@@ -91,20 +91,22 @@ def solve(
 
 def _load(problem: str, discount: float | None, unseen_value: float | None) -> "Model":
     import planning
-    from planning.learning.log import read_log
-    from planning.tables.loading import EXTENSIONS
+    from planning.tables.loading import EXTENSIONS, load_csv
     from plyward.models import load_domain
 
     path = Path(problem).expanduser()
-    is_spec = ":" in problem.removeprefix(path.drive) or path.suffix.lower() in ("", ".py")
-    if is_spec and path.suffix.lower() not in EXTENSIONS:
-        model = load_domain(problem)
-    elif not isinstance(model := planning.load(path), planning.Model):
-        raise ValueError(f"{problem} holds a {type(model).__name__}, not a problem to solve")
+    extension = path.suffix.lower()
+    if extension in (".csv", ".tsv"):
+        return load_csv(path, discount, unseen_value)  # type: ignore[no-any-return]
     if unseen_value is not None:
-        if not hasattr(model, "unseen") or path.suffix.lower() == ".npz":
-            raise ValueError("--unseen-value is for a CSV log, which has no probability column")
-        model = read_log(path, unseen_value=-unseen_value if model.costs else unseen_value)  # type: ignore[attr-defined]
+        raise ValueError("--unseen-value is for a CSV log, which has no probability column")
+    is_spec = ":" in problem.removeprefix(path.drive) or extension in ("", ".py")
+    if is_spec and extension not in EXTENSIONS:
+        model = load_domain(problem)
+    else:
+        model = planning.load(path, discount if extension in (".pomdp", ".mdp") else None)
+    if not isinstance(model, planning.Model):
+        raise ValueError(f"{problem} holds a {type(model).__name__}, not a problem to solve")
     if discount is None:
         return model
     if isinstance(model, planning.MDP):

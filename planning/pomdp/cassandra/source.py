@@ -2,12 +2,13 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 
 from planning.errors import FormatError
-from planning.files import StrPath
+from planning.files import StrPath, check_file_size
 from planning.mdp.rows import Floats
 from planning.registry import suggest
 
@@ -35,11 +36,13 @@ class Source:
 
     def __init__(self, path: StrPath) -> None:
         self.path = path
+        check_file_size(path)
         # Comments in real files come in any encoding, and nothing else needs more than ASCII.
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
         if "\0" in text:
             raise FormatError(f"{path} is not UTF-8 text: if it is UTF-16, save it as UTF-8")
-        text = " " + re.sub(r"#.*", "", text).replace(":", " : ").replace("*", " * ")
+        text = unicodedata.normalize("NFC", re.sub(r"#.*", "", text)).replace("−", "-")
+        text = " " + text.replace(":", " : ").replace("*", " * ")
         first = _FIRST_ENTRY.search(text)
         cut = first.start() - 1 if first else len(text)
         self._parts = _HEAD.split(text[:cut]) + _BODY.split(text[cut:])[1:]

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
+from planning.display import name_of
 from planning.errors import ModelError
 from planning.files import StrPath, atomic_write
 from planning.mdp.labels import Labels
@@ -94,15 +94,11 @@ def _penalty(table: MDP) -> float:
 
 
 def _names(labels: Labels) -> list[str]:
-    names = [_name(label) for label in labels]
+    names = [name_of(label) for label in labels]
     legal = all(re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII) for name in names)
     if legal and len(set(names) - _RESERVED) == len(names):
         return names
     return [str(number) for number in range(len(names))]
-
-
-def _name(label: Any) -> str:
-    return str(getattr(label, "name", label))
 
 
 def _declaration(kind: str, names: list[str]) -> str:

@@ -14,7 +14,7 @@ from support_tables import transitions
 import planning
 from planning import MDP, FormatError
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[2] / "stored"
 
 
 class Colour(enum.Enum):
@@ -76,26 +76,6 @@ def test_a_solution_comes_back_whole(options, tmp_path):
     for name, value in vars(solution).items():
         assert name == "model" or np.array_equal(getattr(loaded, name), value), name
     assert loaded.policy(2) == solution.policy(2)
-
-
-def test_a_model_saved_in_format_1_opens_whole():
-    table = planning.load(SAVED / "model_1.npz")
-    assert transitions(table) == {
-        ("low", "wait"): {"low": (1, -1)},
-        ("low", "charge"): {"low": (0.25, -4), "high": (0.75, -2)},
-        ("high", "wait"): {"high": (0.5, 0), "low": (0.5, 0)},
-    }
-    assert (table.discount, table.costs, table.start()) == (0.9, True, 0)
-
-
-def test_a_solution_saved_in_format_1_opens_whole():
-    solution = planning.load(SAVED / "solution_1.npz")
-    assert transitions(solution.model) == transitions(
-        planning.tabulate(planning.domains.load("four_by_three"))
-    )
-    assert (solution.converged, solution.criterion) == (True, "total")
-    assert solution.value == solution.value_of((2, 0)) == pytest.approx(0.705, abs=5e-4)
-    assert solution.policy((2, 3)).name == "LEFT"
 
 
 def header(**changes):

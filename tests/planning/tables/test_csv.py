@@ -52,6 +52,9 @@ SAVED = {
     "quoted and spaced": each_line(lambda cells: ", ".join(f'"{cell}"' for cell in cells)),
     "another column": each_line(lambda cells: ",".join([*cells, "note", ""])),
     "empty rows": CLEAN.replace("1.5\n", "1.5\n\n  \n,,,,\n# a,comment,low,1,0\n"),
+    "plural headings": CLEAN.replace("state,action,next_state", "States,Actions,Next states"),
+    "unit in square brackets": CLEAN.replace("reward", "reward [EUR]"),
+    "a note of two lines": CLEAN.replace("reward", "reward,note").replace("1.5", '1.5,"a,\nb"'),
     "decomposed accent": CLEAN.replace("café,wait", "cafe\u0301 ,wait"),
     "rows of a pair apart": CLEAN.replace("low,search,low,0.25,2000\n", "")
     + "low,search,low,0.25,2000",
@@ -72,6 +75,14 @@ FAULTS = {
     CLEAN.replace("action,", "move,"): "no column headed action",
     CLEAN.replace("reward", "gain"): "no column headed reward or cost",
     CLEAN.replace("probability", "chance"): "rename 'chance'",
+    CLEAN.replace("probability", "T"): "rename 'T'",
+    "s,a,s',Anteil,r\n0,0,0,25,1\n0,0,1,75,1": "rename 'Anteil'",
+    "s,a,s',p,r,Gamma\n0,0,1,1,1,0.9": "'Gamma', which is not read: give discount=",
+    CLEAN.replace("reward", "reward,note").replace("1.5", '1.5,"5 in'): 'line 2: a " is never',
+    CLEAN.replace("wait,low,1,0", "wait,#REF!,1,0"): "line 5: next_state is #REF!",
+    CLEAN.replace("wait,low,1,0", "wait,low\u200b,1,0"): "line 5: state .* is never left",
+    "s,a,s',p,r\n0.5,x,0.50,1,1": "never reached, and looks like '0.50'|never left",
+    "x" * 70_000 + "\n" + CLEAN: "line 1 is too long",
     CLEAN.replace("reward", "reward,Reward"): "both mean reward",
     CLEAN.replace("0.25", "0.15"): "state 'low', action 'search': probabilities sum to 0.9",
     CLEAN + "café,wait,low,1,0": "state 'café', action 'wait': probabilities sum to 2",
@@ -108,6 +119,24 @@ def test_numbered_states_are_sorted_and_actions_keep_their_numbers(load):
     table = load("state,action,next_state,probability,reward\n10,2,2.0,1,0\n2,1,10,1,0\n")
     assert list(table.state_labels) == [2, 10]
     assert (table.start(), list(table.actions(1))) == (0, [2])
+
+
+@pytest.mark.parametrize(
+    ("separator", "written"), [(",", '"1,200"'), (";", "1.200"), ("|", "1 200")]
+)
+def test_numbered_states_may_have_thousands_marks(load, separator, written):
+    text = "s,a,s',p,r\n1200,0,7,1,0\n7,0,N,1,0".replace(",", separator).replace("N", written)
+    assert transitions(load(text)) == {(1200, 0): {7: (1, 0)}, (7, 0): {1200: (1, 0)}}
+
+
+def test_a_column_of_numbers_may_end_in_text(load):
+    table = load("s,a,s',p,r\n5,0,70,1,0\n70,0,end,1,0")
+    assert transitions(table) == {("5", 0): {"70": (1, 0)}, ("70", 0): {"end": (1, 0)}}
+
+
+def test_a_log_may_have_other_columns_of_fractions(load):
+    table = load("s,a,s',r,epsilon\n0,0,0,1,0.5\n0,0,0,1,0.5\n0,0,0,1,0.5", discount=0.5)
+    assert table.count(0, 0) == 3
 
 
 def test_labels_that_only_look_like_numbers_stay_text(load):

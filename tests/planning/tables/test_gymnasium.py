@@ -143,7 +143,7 @@ def test_a_solutions_policy_earns_its_value_in_the_environment():
 
 
 def test_an_illegal_action_plays_a_legal_one_unless_strict():
-    env = to_gymnasium(Nim(2), actions=[1, 2, 3], max_steps=1)
+    env = to_gymnasium(Nim(2), actions=[1, 2, 3], max_episode_steps=1)
     assert env.reset()[1]["action_mask"].tolist() == [1, 1, 0]
     _, _, ended, cut, info = env.step(2)
     assert (env.state, ended, cut, info["illegal"], info["player"]) == ((1, 1), 0, 1, 1, 1)

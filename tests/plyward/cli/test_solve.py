@@ -136,3 +136,15 @@ def test_a_mistake_gets_one_line_and_status_2(arguments, fault, capsys):
     printed = capsys.readouterr()
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert fault in printed.err
+
+
+def test_discount_serves_for_a_cassandra_file_that_has_none(tmp_path, capsys):
+    (tmp_path / "one.mdp").write_text("states: 1 actions: 1\nT: 0 identity\nR: 0 : 0 : 0 3")
+    assert main(["solve", str(tmp_path / "one.mdp"), "--discount", "0.5", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["value"] == pytest.approx(6)
+
+
+def test_unseen_value_serves_for_a_log_that_cannot_be_solved_without_it(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text("state,action,next_state,cost,done\na,x,b,1,no")
+    assert main(["solve", str(tmp_path / "log.csv"), "--unseen-value", "4", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["value"] == pytest.approx(5)
