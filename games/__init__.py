@@ -24,6 +24,7 @@ __all__ = [
 ]
 
 _GAMES = {
+    "backgammon": "games.backgammon.game:Backgammon",
     "chess": "games.chess.game:Chess",
     "connect_four": "games.connect_four:ConnectFour",
     "hex": "games.hex:Hex",

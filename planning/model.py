@@ -17,6 +17,7 @@ _RULES = ("actions", "terminal", "player", "step", "outcomes")
 _SHORTCUTS = (
     "key", "random_action", "rollout", "value_range", "outlook", "plies_left", "search_actions",
     "noisy_actions", "feature_changes", "default_evaluator", "rollout_action", "remember",
+    "afterstate", "results", "move_filter",
 )  # fmt: skip
 _SOURCES = {
     "start": ("start", "starts", "sample_start"),
@@ -56,8 +57,9 @@ class Model:
     compilable: ClassVar[bool] = True
     """Set to False to run in the interpreter without trying to compile, and without a warning."""
     python_only: ClassVar[tuple[str, ...]] = (
-        "adopt", "apply", "default_evaluator", "draw", "format", "format_action", "legal_action",
-        "parse", "parse_action", "untrained_evaluator", "validate",
+        "adopt", "apply", "default_evaluator", "draw", "draw_svg", "format", "format_action",
+        "legal_action", "network_presets", "parse", "parse_action", "untrained_evaluator",
+        "validate",
     )  # fmt: skip
     """Methods that kernels never call, so that editing them recompiles nothing."""
 
@@ -75,6 +77,7 @@ class Model:
                     setattr(cls, name, None)
         if "features" in own and provides(parent, "features"):
             for name in {
+                "changed_features",
                 "feature_changes",
                 "default_evaluator",
                 "untrained_evaluator",

@@ -23,7 +23,27 @@ T = TypeVar("T")
 KIND, VERSION = "linear evaluator", 1
 
 
-class LinearEvaluator:
+class LearnedEvaluator:
+    """Weights for one game, which can be trained and saved."""
+
+    game: str
+    """The game that the weights are for, or nothing if they may be used for any that they fit."""
+
+    def value(self, game: Model, state: Any) -> float:
+        """The value of a state, for the player to move."""
+        return evaluate(game, state, self)
+
+    def compile(self, game: Model) -> "Compiled":
+        """The evaluator for one thread's kernels, sharing its weights. It must fit the game."""
+        raise NotImplementedError
+
+    def check_game(self, game: Model) -> None:
+        """Refuse a game that the weights were not made for."""
+        if self.game and self.game != describe(game):
+            raise ValueError(f"these weights are for {self.game}, not {describe(game)}")
+
+
+class LinearEvaluator(LearnedEvaluator):
     """Weights times a game's sparse `features`.
 
     With `squash` the sum goes through tanh and is stretched over the game's `value_range`, so that
@@ -49,9 +69,18 @@ class LinearEvaluator:
     def __repr__(self) -> str:
         return f"LinearEvaluator({len(self.weights)} weights{self.game and ' for '}{self.game})"
 
-    def value(self, game: Model, state: Any) -> float:
-        """The value of a state, for the player to move."""
-        return evaluate(game, state, self)
+    def compile(self, game: Model) -> "Linear":
+        self.check_game(game)
+        weights = np.ascontiguousarray(self.weights, np.float32).view()
+        if weights.shape != (feature_count(game),):
+            raise ValueError(
+                f"{describe(game)} has {feature_count(game)} features, not {weights.size}"
+            )
+        weights.flags.writeable = False  # one type for shared and private weights: one compilation
+        low, high = squash_range(game)
+        incremental = provides(game, "feature_changes") and is_deterministic(game)
+        trusted = is_library(type(game))
+        return Linear(weights, self.squash, incremental, trusted, (low + high) / 2, (high - low) / 2)
 
     def save(self, path: StrPath) -> None:
         """Write an `.npz` file."""
@@ -71,7 +100,7 @@ class LinearEvaluator:
             raise FormatError(f"{path} is damaged: {error}") from None
 
 
-Evaluator = LinearEvaluator | Callable[[Any], float]
+Evaluator = LearnedEvaluator | Callable[[Any], float]
 """Or a plain function of the state, which is compiled along with the search."""
 
 
@@ -174,41 +203,21 @@ class Heuristic(Struct):
         return 0.0
 
 
-Compiled = Linear | Heuristic
+Compiled = Any
+"""A struct with `value(rules, state)` and `incremental`: `Linear`, `Heuristic` or a `Network`."""
 
 
 def compile_evaluator(game: Model, evaluator: Evaluator | None) -> Compiled:
     """A struct with `value(rules, state)`. None stands for the game's own evaluator."""
     if evaluator is None and provides(game, "default_evaluator") and not provides(game, "evaluate"):
         evaluator = game.default_evaluator()  # type: ignore[attr-defined]
-    if isinstance(evaluator, LinearEvaluator):
-        return compile_linear(game, evaluator)
+    if isinstance(evaluator, LearnedEvaluator):
+        return evaluator.compile(game)
     if evaluator is None or isinstance(evaluator, FunctionType):
         return Heuristic(evaluator)
     if not callable(evaluator):
-        raise TypeError(f"an evaluator is a LinearEvaluator or a function, not {evaluator!r:.80}")
+        raise TypeError(f"an evaluator is a function, or linear or neural, not {evaluator!r:.80}")
     return Heuristic(lambda state: evaluator(state))
-
-
-def compile_linear(game: Model, evaluator: LinearEvaluator) -> Linear:
-    """The evaluator for kernels, sharing its weights. It must fit the game."""
-    if evaluator.game and evaluator.game != describe(game):
-        raise ValueError(f"these weights are for {evaluator.game}, not {describe(game)}")
-    weights = np.ascontiguousarray(evaluator.weights, np.float32)
-    if weights.shape != (feature_count(game),):
-        raise ValueError(f"{describe(game)} has {feature_count(game)} features, not {weights.size}")
-    weights = weights.view()
-    weights.flags.writeable = False  # one type for shared and private weights, so one compilation
-    low, high = squash_range(game)
-    incremental = provides(game, "feature_changes") and is_deterministic(game)
-    return Linear(
-        weights,
-        evaluator.squash,
-        incremental,
-        is_library(type(game)),
-        (low + high) / 2,
-        (high - low) / 2,
-    )
 
 
 @falls_back
@@ -227,7 +236,7 @@ def with_evaluator(
 ) -> T:
     """Call `run`, interpreted if the evaluator cannot be compiled. The game is not to blame."""
     rules, compiled = bind(game), compile_evaluator(game, evaluator)
-    if isinstance(compiled, Linear) or compiled.function is None or rules.interpreted:
+    if not isinstance(compiled, Heuristic) or compiled.function is None or rules.interpreted:
         return run(rules, compiled)
     try:
         return run(rules, compiled)
@@ -238,4 +247,4 @@ def with_evaluator(
 
 @kernel
 def _evaluate(rules: Rules, evaluator: Compiled, root: Store) -> float:
-    return evaluator.value(rules, root[0])
+    return float(evaluator.value(rules, root[0]))

@@ -73,6 +73,12 @@ def swap_bytes(x: int) -> int:
     return int.from_bytes((int(x) & _MASK).to_bytes(8, "little"), "big", signed=True)
 
 
+@compiles_as(_on_words(lambda builder, x: builder.bitreverse(x)))
+def reverse_bits(x: int) -> int:
+    """The 64 bits in reverse order."""
+    return wrap(int(f"{int(x) & _MASK:064b}"[::-1], 2))
+
+
 def _recast(source: Any, target: Any) -> Any:
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(target))
@@ -109,14 +115,19 @@ def mix(x: int) -> int:
     return wrap(x ^ x >> 31)
 
 
+def _generator_words(context: Any, builder: Any, kind: Any, rng: Any, count: int) -> list[Any]:
+    """Pointers into an SFC64 generator: four words of state, then one of buffered bits."""
+    bits = cgutils.create_struct_proxy(kind)(context, builder, rng).bit_generator
+    bits_kind = types.NumPyRandomBitGeneratorType("NumPyRandomBitGeneratorType")
+    address = cgutils.create_struct_proxy(bits_kind)(context, builder, bits).state_address
+    state = builder.inttoptr(address, _WORD.as_pointer())
+    return [builder.gep(state, [_WORD(index)]) for index in range(count)]
+
+
 @intrinsic
 def _uniform(typing: Any, rng: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        bits = cgutils.create_struct_proxy(rng)(context, builder, args[0]).bit_generator
-        kind = types.NumPyRandomBitGeneratorType("NumPyRandomBitGeneratorType")
-        address = cgutils.create_struct_proxy(kind)(context, builder, bits).state_address
-        state = builder.inttoptr(address, _WORD.as_pointer())
-        slots = [builder.gep(state, [_WORD(index)]) for index in range(4)]
+        slots = _generator_words(context, builder, rng, args[0], 4)
         a, b, c, counter = (builder.load(slot) for slot in slots)
         drawn = builder.add(builder.add(a, b), counter)
         rotated = builder.or_(builder.shl(c, _WORD(24)), builder.lshr(c, _WORD(40)))
@@ -134,6 +145,31 @@ def _uniform(typing: Any, rng: Any) -> Any:
 def uniform(rng: np.random.Generator) -> float:
     """`rng.random()`, inlined. In a kernel, `rng` must be SFC64, as `make_rng` gives."""
     return rng.random()
+
+
+@intrinsic
+def _restart(typing: Any, rng: Any, key: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        *slots, buffered = _generator_words(context, builder, rng, args[0], 5)
+        word = args[1]
+        for slot in slots:
+            word = emit_mix(builder, word)
+            builder.store(word, slot)
+        builder.store(_WORD(0), buffered)
+        return context.get_dummy_value()
+
+    return types.none(rng, types.int64), emit
+
+
+@compiles_as(_restart)
+def restart(rng: np.random.Generator, key: int) -> None:
+    """Put an SFC64 generator at the start of the stream that belongs to a 64-bit key."""
+    words = []
+    for _ in range(4):
+        key = mix(key)
+        words.append(key & _MASK)
+    fresh = {"state": {"state": np.array(words, np.uint64)}, "has_uint32": 0, "uinteger": 0}
+    rng.bit_generator.state = {"bit_generator": "SFC64", **fresh}
 
 
 def _element(context: Any, builder: Any, sig: Any, args: Any) -> Any:

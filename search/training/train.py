@@ -22,7 +22,7 @@ from search.alphabeta.minimax import check_searchable
 from search.alphabeta.run import room_to_recurse
 from search.alphabeta.table import Table
 from search.alphabeta.worker import Log, Worker
-from search.evaluators import KIND, VERSION, LinearEvaluator, compile_linear
+from search.evaluators import KIND, VERSION, LinearEvaluator
 from search.training.self_play import Learner, play_games
 
 Method = Literal["td", "td_leaf", "treestrap"]
@@ -142,10 +142,10 @@ class _Run:
         if start is None and provides(game, "untrained_evaluator"):
             start = game.untrained_evaluator()  # type: ignore[attr-defined]
         start = start or LinearEvaluator.zeros(game)
-        compile_linear(game, start)  # refuses weights for another game
+        start.compile(game)  # refuses weights for another game
         self.evaluator = LinearEvaluator(start.weights, squash=start.squash, game=game)
         table = Table.with_pairs(1 << min(3 * settings.depth, 18))
-        linear = compile_linear(game, self.evaluator)
+        linear = self.evaluator.compile(game)
         worker = Worker(rules, linear, table, Budget("train", None, "nodes"))
         worker.selective = worker.gambles
         if settings.method == "treestrap":
@@ -190,7 +190,7 @@ class _Run:
         training = load_archive(path, {KIND: VERSION})[0].get("training")
         if training is None:
             raise ValueError(f"{path} holds weights but is no checkpoint: choose another file")
-        compile_linear(self.rules.source, saved)
+        saved.compile(self.rules.source)
         try:
             then = Settings(**training["settings"])
             episodes, steps, updates, squared_error = training["counts"]

@@ -1,0 +1,1 @@
+"""Backgammon. `games.load("backgammon")` gives the game."""

@@ -1,0 +1,214 @@
+"""Short float32 vectors: NumPy arrays in the interpreter, and SIMD registers in a kernel.
+
+LLVM will not by itself keep a row of sums in registers across a loop, which is all that a small
+neural network does. Vectors take +, -, * and / with each other and with numbers.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Final
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, imputils, types
+from numba.core.typing import templates
+from numba.extending import intrinsic, models, register_model
+from numpy.typing import NDArray
+
+from planning.compiler.marks import compiles_as, options
+from planning.compiler.struct import Struct
+
+Vector = Any
+
+CHUNK = 16
+"""The floats in a cache line, and in the widest register."""
+
+_FLOAT, _WORD, _INDEX = ir.FloatType(), ir.IntType(64), ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self, width: int) -> None:
+        self.chunk = ir.VectorType(_FLOAT, min(width, CHUNK))
+        self.chunks = width // self.chunk.count
+        super().__init__(f"vector of {width}")
+
+    def parts(self, context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+        """The chunks of a vector, or of a number put in every lane."""
+        if kind == self:
+            return list(cgutils.unpack_tuple(builder, value, self.chunks))
+        number = context.cast(builder, value, kind, types.float32)
+        one = builder.insert_element(self.chunk(ir.Undefined), number, _INDEX(0))
+        everywhere = ir.VectorType(_INDEX, self.chunk.count)(None)
+        return [builder.shuffle_vector(one, one, everywhere)] * self.chunks
+
+    def places(self, context: Any, builder: Any, sig: Any, args: Any) -> list[Any]:
+        """Where the chunks lie, for the arguments (lanes, array, index)."""
+        data = context.make_array(sig.args[1])(context, builder, args[1]).data
+        start = builder.gep(data, [context.cast(builder, args[2], sig.args[2], types.int64)])
+        start = builder.bitcast(start, self.chunk.as_pointer())
+        return [builder.gep(start, [_WORD(part)]) for part in range(self.chunks)]
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        # One long vector would be split into single floats unless its length were a power of two.
+        super().__init__(manager, kind, ir.ArrayType(kind.chunk, kind.chunks))
+
+
+def _shared_type(*kinds: Any) -> _VectorType | None:
+    vectors = {kind for kind in kinds if not isinstance(kind, (types.Float, types.Integer))}
+    kind = vectors.pop() if len(vectors) == 1 else None
+    return kind if isinstance(kind, _VectorType) else None
+
+
+def _by_lane(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        sides = [
+            sig.return_type.parts(context, builder, *side)
+            for side in zip(sig.args, args, strict=True)
+        ]
+        return cgutils.pack_array(builder, [emit(builder, *p) for p in zip(*sides, strict=True)])
+
+    return lower
+
+
+def _define(operation: Any, instruction: str) -> None:
+    class Template(templates.AbstractTemplate):
+        def generic(self, args: Any, kws: Any) -> Any:
+            kind = _shared_type(*args)
+            return kind(*args) if kind is not None else None
+
+    lower = _by_lane(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=["contract"]))
+    templates.infer_global(operation)(Template)
+    for sides in (_VectorType,) * 2, (_VectorType, types.Number), (types.Number, _VectorType):
+        imputils.lower_builtin(operation, *sides)(lower)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+def _larger(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
+
+
+@intrinsic
+def _maximum(typing: Any, x: Any, y: Any) -> Any:
+    return x(x, y), _by_lane(_larger)
+
+
+@compiles_as(_maximum)
+def maximum(vector: Vector, other: Any) -> Vector:
+    """The larger in each lane."""
+    return np.maximum(vector, other)
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        parts = sig.args[0].parts(context, builder, sig.args[0], args[0])
+        whole = functools.reduce(functools.partial(combine, builder), parts)
+        while whole.type.count > 1:
+            half = ir.VectorType(_INDEX, whole.type.count // 2)
+            picks = [half(list(range(at, at + half.count))) for at in (0, half.count)]
+            whole = combine(builder, *[builder.shuffle_vector(whole, whole, p) for p in picks])
+        return builder.fpext(builder.extract_element(whole, _INDEX(0)), ir.DoubleType())
+
+    return intrinsic(lambda typing, vector: (types.float64(vector), lower))
+
+
+@compiles_as(_reduction(lambda builder, x, y: builder.fadd(x, y, flags=["contract"])))
+def lane_sum(vector: Vector) -> float:
+    """The sum of the lanes."""
+    return float(vector.sum())
+
+
+@compiles_as(_reduction(_larger))
+def lane_max(vector: Vector) -> float:
+    """The largest lane."""
+    return float(vector.max())
+
+
+@intrinsic
+def _positive_lanes(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        bits, size = _WORD(0), vector.chunk.count
+        for number, part in enumerate(vector.parts(context, builder, vector, args[0])):
+            above = builder.fcmp_ordered(">", part, vector.chunk(None))
+            word = builder.zext(builder.bitcast(above, ir.IntType(size)), _WORD)
+            bits = builder.or_(bits, builder.shl(word, _WORD(number * size)))
+        return bits
+
+    return types.int64(vector), emit
+
+
+@compiles_as(_positive_lanes)
+def positive_lanes(vector: Vector) -> int:
+    """A bit for each lane that is above zero, of a vector of up to 64."""
+    return int.from_bytes(np.packbits(vector > 0, bitorder="little").tobytes(), "little")
+
+
+@intrinsic
+def _load(typing: Any, lanes: Any, array: Any, at: Any) -> Any:
+    kind = _VectorType(lanes.members["width"])
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        places = kind.places(context, builder, sig, args)
+        return cgutils.pack_array(builder, [builder.load(place, align=4) for place in places])
+
+    return kind(lanes, array, at), emit
+
+
+@intrinsic
+def _store(typing: Any, lanes: Any, array: Any, at: Any, value: Any) -> Any:
+    kind = _VectorType(lanes.members["width"])
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        parts = kind.parts(context, builder, value, args[3])
+        for part, place in zip(parts, kind.places(context, builder, sig, args), strict=True):
+            builder.store(part, place, align=4)
+        return context.get_dummy_value()
+
+    return types.none(lanes, array, at, value), emit
+
+
+@dataclass
+class Lanes(Struct):
+    """The width of some vectors: 8, or a multiple of `CHUNK`."""
+
+    width: Final[int]
+
+
+@compiles_as(_load)
+def load(lanes: Lanes, array: NDArray[np.float32], at: int) -> Vector:
+    """The vector that starts at an index of a flat, contiguous array."""
+    return array[at : at + lanes.width].copy()
+
+
+@compiles_as(_store)
+def store(lanes: Lanes, array: NDArray[np.float32], at: int, value: Any) -> None:
+    """Write a vector, or one number to every lane."""
+    array[at : at + lanes.width] = value
+
+
+@options(inline=True)
+def exp(vector: Vector) -> Vector:
+    """e to the power of lanes up to 30, which count as -30 if less, to about five digits."""
+    x = maximum(vector, -30.0) * (1 / 32)
+    y = 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120)))))
+    y = y * y
+    y = y * y
+    y = y * y
+    y = y * y
+    return y * y
+
+
+def aligned_zeros(size: int) -> NDArray[np.float32]:
+    """An array that starts on a cache line, so that no chunk straddles two."""
+    room = np.zeros(size + CHUNK, np.float32)
+    start = -room.__array_interface__["data"][0] // room.itemsize % CHUNK
+    return room[start : start + size]

@@ -1,0 +1,1 @@
+"""Neural evaluators, and their training by self-play."""

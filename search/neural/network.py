@@ -1,0 +1,270 @@
+"""A multilayer perceptron as kernels run it, forward and backward, one position at a time.
+
+Every layer takes a list of the inputs that are not zero, and adds up their rows of weights. That
+suits sparse features and rectified units alike, and lets the first layer go from one position to
+the next by listing only what changed.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planning.compiler import Struct, fold, options
+from planning.compiler.lanes import (
+    CHUNK,
+    Lanes,
+    Vector,
+    aligned_zeros,
+    exp,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    positive_lanes,
+    store,
+)
+from planning.compiler.primitives import lowest_bit
+from planning.errors import ModelError
+from planning.rules import Rules
+
+Floats = NDArray[np.float32]
+
+OUTPUTS = 8
+"""The width of the last layer, and so the most results that a game may list."""
+MAX_ACTIVE = 1 << 16
+"""The most features that one state may have."""
+
+_GROUP = 4  # rows are added this many at a time, so that each addition need not wait for the last
+
+
+def padded_widths(sizes: Sequence[int]) -> list[int]:
+    """The length of each layer's rows in memory, given the units of each from the inputs on."""
+    return [*(-(-units // CHUNK) * CHUNK for units in sizes[1:-1]), OUTPUTS]
+
+
+def _block(width: int, most: int) -> Lanes:
+    return Lanes(max(size for size in (OUTPUTS, *range(CHUNK, most + 1, CHUNK)) if width % size == 0))
+
+
+class Layer(Struct):
+    """One matrix of weights, whose last row is the bias, with the layers above it."""
+
+    inputs: Final[int]
+    units: Final[int]
+    width: Final[int]
+    rectified: Final[bool]
+
+    def __init__(
+        self, sizes: Sequence[int], rectified: bool, weights: Floats, changes: Floats | None, room: int
+    ) -> None:  # fmt: skip
+        self.inputs, self.units, self.width = sizes[0], sizes[1], padded_widths(sizes)[0]
+        self.rectified, size = rectified, (self.inputs + 1) * self.width
+        self.block, self.word = _block(self.width, 128), _block(self.width, 64)
+        self.weights = weights[:size]
+        self.changes = None if changes is None else changes[:size]
+        """What `backward` adds to: a gradient, or the weights themselves."""
+        self.rows, self.scales = np.empty(room + 8, np.uint32), np.empty(room + 8, np.float32)
+        self.count = 0
+        self.work = aligned_zeros(2 * self.width)
+        """The units' sums, then their errors."""
+        self.above: Any = None
+        if len(sizes) > 2:
+            rest = None if changes is None else changes[size:]
+            self.above = Layer(sizes[1:], rectified, weights[size:], rest, self.width)
+            self.above.rows[: self.units + 1] = range(self.units + 1)
+
+    @options(inline=True)
+    def put(self, at: int, row: int, scale: float) -> None:
+        self.rows[np.uint64(at)], self.scales[np.uint64(at)] = row, scale
+
+    @options(inline=True)
+    def forward(self, count: int, afresh: bool) -> Vector:
+        """Add the first `count` listed inputs to the sums, and give the last layer's."""
+        self.count = count
+        for spare in range(_GROUP - 1):
+            self.put(count + spare, self.inputs, 0.0)
+        for at in range(0, self.width, self.block.width):
+            if afresh:
+                store(self.block, self.work, at, 0.0)
+            total = load(self.block, self.work, at)
+            for item in range(0, count, _GROUP):
+                one = self._row(item, at) + self._row(item + 1, at)
+                total = total + (one + self._row(item + 2, at) + self._row(item + 3, at))
+            store(self.block, self.work, at, total)
+        if self.above is None:
+            return load(self.block, self.work, 0)
+        return self.above.forward(self._activate(), True)
+
+    @options(inline=True)
+    def _row(self, item: int, at: int) -> Vector:
+        start = int(self.rows[np.uint64(item)]) * self.width + at
+        return load(self.block, self.weights, start) * self.scales[np.uint64(item)]
+
+    @options(inline=True)
+    def _activate(self) -> int:
+        """List the outputs for the layer above, and give their number."""
+        count = 0
+        for at in range(0, self.width, self.word.width):
+            sums = load(self.word, self.work, at)
+            if self.rectified:
+                firing = positive_lanes(sums)
+                while firing:
+                    unit = at + lowest_bit(firing)
+                    firing &= firing - 1
+                    self.above.put(count, unit, self.work[np.uint64(unit)])
+                    count += 1
+            else:
+                store(self.word, self.above.scales, at, 1.0 / (1.0 + exp(0.0 - maximum(sums, -30.0))))
+                count = self.units
+        self.above.put(count, self.units, 1.0)
+        return count + 1
+
+    def backward(self, errors: Vector) -> None:
+        """After a `forward` from scratch: add the gradient of the last sums times `errors`."""
+        self._find_errors(errors)
+        self._add_changes()
+
+    def _find_errors(self, errors: Vector) -> None:
+        if self.above is None:
+            store(self.block, self.work, self.width, errors)
+            return
+        above = self.above
+        above._find_errors(errors)
+        for at in range(0, self.width, self.block.width):
+            store(self.block, self.work, self.width + at, 0.0)
+        for item in range(above.count - 1):
+            unit, output, error = int(above.rows[item]), float(above.scales[item]), 0.0
+            for at in range(0, above.width, above.block.width):
+                row = load(above.block, above.weights, unit * above.width + at)
+                error += lane_sum(row * load(above.block, above.work, above.width + at))
+            self.work[self.width + unit] = error if self.rectified else error * output * (1 - output)
+
+    def _add_changes(self) -> None:
+        changes: Any = self.changes
+        for at in range(0, self.width, self.block.width):
+            errors = load(self.block, self.work, self.width + at)
+            for item in range(self.count):
+                start = int(self.rows[np.uint64(item)]) * self.width + at
+                change = errors * self.scales[np.uint64(item)]
+                store(self.block, changes, start, load(self.block, changes, start) + change)
+        if self.above is not None:
+            self.above._add_changes()
+
+
+class Network(Struct):
+    """A `NeuralEvaluator` for one thread. `forecast` holds what it made of the last position."""
+
+    incremental: Final[bool]
+    trusted: Final[bool]
+    """Whether the game is built in, so that its features need no checking."""
+    results: Final[int]
+    """How many results it gives the chance of; or 0, and its forecast is the value alone."""
+    squash: Final[bool]
+
+    def __init__(
+        self,
+        rules: Rules,
+        first: Layer,
+        encoding: tuple[Callable[..., Any], Callable[..., Any] | None],
+        results: Sequence[float],
+        bounds: tuple[float, float] | None,
+        trusted: bool,
+    ) -> None:
+        self.first, self.lanes, self.incremental, self.trusted = first, Lanes(OUTPUTS), False, trusted
+        self.features, self.changed_features = encoding
+        self.results, self.squash = len(results), bounds is not None
+        low, high = bounds or (-1.0, 1.0)
+        self.middle, self.radius = (low + high) / 2, (high - low) / 2
+        self.worth = np.zeros(OUTPUTS, np.float32)
+        """A value is the sum of a forecast times these."""
+        self.worth[: len(results) or 1] = results or 1.0
+        self.unused = np.where(np.arange(OUTPUTS) < len(results), 0, -1e9).astype(np.float32)
+        self.forecast = np.zeros(OUTPUTS, np.float32)
+        self.seen = rules.new_store(rules.state, 1)
+        """The last position, if `warm`. The first layer's sums and `inputs` are for it."""
+        self.warm = False
+        self.inputs = None if self.changed_features is None else aligned_zeros(first.inputs)
+
+    def value(self, rules: Rules, state: Any) -> float:
+        self.warm = False
+        return self.next_value(rules, state)
+
+    @options(inline=False)
+    def next_value(self, rules: Rules, state: Any) -> float:
+        """The same as `value` but for rounding, and quicker if the last position was much alike."""
+        afresh = self.changed_features is None or not self.warm
+        count = self._list_changes(rules, state) if not afresh else self._list_inputs(rules, state)
+        if self.changed_features is not None:
+            self.seen[0], self.warm = state, True
+        if count:
+            self._conclude(self.first.forward(count, afresh))
+        return lane_sum(load(self.lanes, self.forecast, 0) * load(self.lanes, self.worth, 0))
+
+    def _list_inputs(self, rules: Rules, state: Any) -> int:
+        if self.inputs is not None:
+            for index in range(len(self.inputs)):
+                self.inputs[index] = 0.0
+        self.first.put(0, self.first.inputs, 1.0)
+        return fold(_list_input, self.features(rules.model, state), (self, 1))[1]
+
+    @options(inline=True)
+    def _list_changes(self, rules: Rules, state: Any) -> int:
+        if self.changed_features is None:
+            return 0
+        before = self.seen[0]
+        return fold(_list_change, self.changed_features(rules.model, before, state), (self, 0))[1]
+
+    @options(inline=True)
+    def _conclude(self, sums: Vector) -> None:
+        if self.results:
+            sums = sums + load(self.lanes, self.unused, 0)
+            odds = exp(sums - lane_max(sums))
+            store(self.lanes, self.forecast, 0, odds / lane_sum(odds))
+        else:
+            total = lane_sum(sums)
+            self.forecast[0] = self.middle + self.radius * math.tanh(total) if self.squash else total
+
+    def learn(self, rules: Rules, state: Any, target: Vector, step: float) -> float:
+        """Add `step` times the way downhill to the layers' `changes`. Gives the error in value.
+
+        The loss is the cross-entropy, or the squared error if values have no bounds.
+        """
+        self.value(rules, state)
+        errors = target - load(self.lanes, self.forecast, 0)
+        self.first.backward(errors * (step if self.results else step / self.radius))
+        return lane_sum(errors * load(self.lanes, self.worth, 0))
+
+    @options(inline=True)
+    def note_input(self, index: int, value: Any) -> None:
+        if self.inputs is not None:
+            self.inputs[index] += value
+
+    @options(inline=True)
+    def checked(self, index: int, count: int) -> Any:
+        if not self.trusted and not (0 <= index < self.first.inputs and count <= MAX_ACTIVE):
+            raise ModelError(
+                "features() gave an index outside 0 to feature_count - 1, or over 65,536 features"
+            )
+        return np.uint64(index)
+
+
+@options(inline=True)
+def _list_input(listing: tuple[Network, int], feature: tuple[int, float]) -> tuple[Network, int]:
+    network, count = listing
+    index, value = network.checked(feature[0], count), np.float32(feature[1])
+    network.note_input(index, value)
+    network.first.put(count, index, value)  # type: ignore[arg-type]
+    return network, count + int(value != 0)
+
+
+@options(inline=True)
+def _list_change(listing: tuple[Network, int], feature: tuple[int, float]) -> tuple[Network, int]:
+    network, count = listing
+    inputs: Any = network.inputs
+    index, value = network.checked(feature[0], count), np.float32(feature[1])
+    change, inputs[index] = value - inputs[index], value
+    network.first.put(count, index, change)
+    return network, count + int(change != 0)

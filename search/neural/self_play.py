@@ -1,0 +1,137 @@
+"""Self-play games that yield positions and their TD(λ) targets (Sutton, 1988; Tesauro, 1995).
+
+The positions are afterstates where the game has them. A position's target is the network's
+forecast after the best action there. With λ, the errors of later positions are added to it, which
+is the forward view of eligibility traces: the same updates, with no trace for each weight.
+"""
+
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planning.budget import Budget
+from planning.compiler import Struct, kernel, provides
+from planning.compiler.lanes import load, store
+from planning.compiler.primitives import mix, restart
+from planning.compiler.store import conform
+from planning.randomness import make_rng, uniform
+from planning.rules import Rules, Store, grown
+from search.lookahead import begin
+from search.neural.forecasts import Forecaster
+from search.neural.network import OUTPUTS, Floats, Network
+from search.training.self_play import LONGEST_GAME
+
+
+class Table(Struct):
+    """Where one thread plays its games, and the record of them."""
+
+    expected: Final[bool]
+    """Whether an afterstate's target is the mean over all of its outcomes, or the one drawn."""
+    python_only = ("play",)
+
+    def __init__(
+        self, rules: Rules, network: Network, key: int, expected: bool, lam: float, epsilon: float
+    ) -> None:
+        self.forecaster, self.rng, self.key = Forecaster(rules, network), make_rng(0), key
+        self.expected = expected and provides(rules.source, "afterstate")
+        self.lam, self.epsilon = lam, epsilon
+        self.positions = rules.new_store(rules.state, 2 * LONGEST_GAME)
+        self.targets = np.zeros(2 * LONGEST_GAME * OUTPUTS, np.float32)
+        self.count = 0
+        # For each position of the game in progress: the forecast, and the weight of its error in
+        # the target of the position before.
+        self.forecasts = np.zeros(LONGEST_GAME * OUTPUTS, np.float32)
+        self.carries = np.zeros(LONGEST_GAME)
+
+    def play(self, rules: Rules, first: int, last: int, budget: Budget) -> tuple[Store, Floats]:
+        """The positions of the games with these numbers, and their targets, until the next call."""
+        self.count = 0
+        while True:
+            first = _play_games(rules, self, first, last, budget)
+            if first == last or budget.halted():
+                break
+            self.positions = grown(self.positions, 2 * len(self.positions))
+            self.targets = np.resize(self.targets, 2 * len(self.targets))
+        rows = self.positions if rules.interpreted else self.positions.words
+        return rows[: self.count], self.targets[: self.count * OUTPUTS]
+
+
+@kernel
+def _play_games(rules: Rules, table: Table, first: int, last: int, budget: Budget) -> int:
+    """Play until the record may not hold another game, and give the number of the next."""
+    while first < last and table.count + LONGEST_GAME <= len(table.positions):
+        restart(table.rng, table.key ^ mix(first))  # so it matters not which thread plays a game
+        length = _play(rules, table, budget)
+        if budget.halted():
+            break
+        _pass_errors_back(rules, table, length)
+        table.count += length
+        first += 1
+    return first
+
+
+def _play(rules: Rules, table: Table, budget: Budget) -> int:
+    forecaster, network = table.forecaster, table.forecaster.network
+    position = state = before = rules.sample_start(table.rng)
+    if rules.terminal(state):
+        return 0
+    action, carry = rules.random_action(state, forecaster.actions, table.rng), 0.0
+    for ply in range(LONGEST_GAME):
+        if rules.terminal(position) or budget.spend(1):
+            return ply
+        table.positions[table.count + ply], table.carries[ply] = position, carry
+        if table.lam > 0:
+            network.next_value(rules, position) if ply else network.value(rules, position)
+            store(network.lanes, table.forecasts, ply * OUTPUTS, load(network.lanes, network.forecast, 0))
+        if ply % 8 == 0:  # before rounding errors can build up
+            begin(network)
+        forecaster.begin(rules.player(position))
+        averaged = table.expected and ply > 0
+        if averaged:
+            forecaster.add_replies(rules, before, action)
+        if not rules.terminal(state):
+            action = forecaster.choose(rules, state)
+            if not averaged:
+                forecaster.add_action(rules, state, action, 1.0)
+        elif not averaged:  # chance ended the game
+            forecaster.add_reward(0.0, True, 1.0)
+        target = load(network.lanes, forecaster.total, 0)
+        store(network.lanes, table.targets, (table.count + ply) * OUTPUTS, target)
+        if rules.terminal(state):
+            return ply + 1
+        carry = table.lam * rules.model.discount
+        if uniform(table.rng) < table.epsilon:  # what follows says nothing of the best play
+            action, carry = rules.random_action(state, forecaster.actions, table.rng), 0.0
+        before = state
+        position = state = rules.sample(state, action, table.rng)[0]
+        if provides(rules.model, "afterstate"):
+            position = conform(rules.state, rules.model.afterstate(before, action)[0])
+    return LONGEST_GAME
+
+
+def _pass_errors_back(rules: Rules, table: Table, length: int) -> None:
+    forecaster, lanes = table.forecaster, table.forecaster.network.lanes
+    for ply in range(length - 1 if table.lam > 0 else 0, 0, -1):
+        row = table.count + ply
+        error = load(lanes, table.targets, row * OUTPUTS) - load(lanes, table.forecasts, ply * OUTPUTS)
+        store(lanes, table.forecasts, 0, error)  # the first position's forecast is never needed
+        forecaster.begin(rules.player(table.positions[row - 1]))
+        forecaster.add(table.forecasts, rules.player(table.positions[row]), table.carries[ply])
+        target = load(lanes, table.targets, (row - 1) * OUTPUTS) + load(lanes, forecaster.total, 0)
+        store(lanes, table.targets, (row - 1) * OUTPUTS, target)
+
+
+@kernel
+def fit(
+    rules: Rules, network: Network, positions: Store, targets: Floats, order: NDArray[np.int64],
+    step: float, budget: Budget,
+) -> float:  # fmt: skip
+    """Learn from the positions in `order`, and give the sum of their squared errors."""
+    total = 0.0
+    for row in order:
+        target = load(network.lanes, targets, row * OUTPUTS)
+        total += network.learn(rules, positions[row], target, step) ** 2
+        if budget.spend(1):
+            break
+    return total
