@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from games.backgammon import drawing, features, identifiers, notation
+from games.backgammon import drawing, identifiers, notation
 from games.backgammon.board import (
     OPENING,
     UNROLLED,
@@ -17,7 +17,7 @@ from games.backgammon.board import (
     turned,
     with_dice,
 )
-from games.backgammon.features import Features
+from games.backgammon.features import (CLASSIC_COUNT, EXPERT_COUNT, Features, board_units, changed_expert, changed_points, classic, expert)
 from games.backgammon.moves import ROLL, played, plays
 from games.weights import shipped
 from planning import Model
@@ -38,8 +38,8 @@ class Backgammon(Model):
     value_range: ClassVar[tuple[float, float]] = (-3.0, 3.0)
     results: ClassVar[tuple[float, ...]] = (-3.0, -2.0, -1.0, 1.0, 2.0, 3.0)
     move_filter: ClassVar[tuple[int, float]] = (8, 0.16)
-    feature_count: ClassVar[int] = features.EXPERT_COUNT
-    classic_feature_count: ClassVar[int] = features.CLASSIC_COUNT
+    feature_count: ClassVar[int] = EXPERT_COUNT
+    classic_feature_count: ClassVar[int] = CLASSIC_COUNT
     python_only = (*Model.python_only, "xgid")
 
     def start(self) -> Position:
@@ -93,16 +93,16 @@ class Backgammon(Model):
         return _rolled(after, 1 + throw // 6, 1 + throw % 6), 0.0
 
     def features(self, state: Position) -> Features:
-        yield from features.expert(state)
+        yield from expert(state)
 
     def changed_features(self, before: Position, after: Position) -> Features:
-        yield from features.changed_expert(before, after)
+        yield from changed_expert(before, after)
 
     def classic_features(self, state: Position) -> Features:
-        yield from features.classic(state)
+        yield from classic(state)
 
     def changed_classic_features(self, before: Position, after: Position) -> Features:
-        yield from features.board_units(after, features.changed_points(before, after), 0, 1.0)
+        yield from board_units(after, changed_points(before, after), 0, 1.0)
 
     def default_evaluator(self) -> Any:
         return shipped("backgammon")

@@ -134,25 +134,6 @@ def lane_max(vector: Vector) -> float:
 
 
 @intrinsic
-def _positive_lanes(typing: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        bits, size = _WORD(0), vector.chunk.count
-        for number, part in enumerate(vector.parts(context, builder, vector, args[0])):
-            above = builder.fcmp_ordered(">", part, vector.chunk(None))
-            word = builder.zext(builder.bitcast(above, ir.IntType(size)), _WORD)
-            bits = builder.or_(bits, builder.shl(word, _WORD(number * size)))
-        return bits
-
-    return types.int64(vector), emit
-
-
-@compiles_as(_positive_lanes)
-def positive_lanes(vector: Vector) -> int:
-    """A bit for each lane that is above zero, of a vector of up to 64."""
-    return int.from_bytes(np.packbits(vector > 0, bitorder="little").tobytes(), "little")
-
-
-@intrinsic
 def _load(typing: Any, lanes: Any, array: Any, at: Any) -> Any:
     kind = _VectorType(lanes.members["width"])
 
@@ -184,7 +165,7 @@ class Lanes(Struct):
 
 
 @compiles_as(_load)
-def load(lanes: Lanes, array: NDArray[np.float32], at: int) -> Vector:
+def load(lanes: Lanes, array: NDArray[Any], at: int) -> Vector:
     """The vector that starts at an index of a flat, contiguous array."""
     return array[at : at + lanes.width].copy()
 
@@ -193,6 +174,55 @@ def load(lanes: Lanes, array: NDArray[np.float32], at: int) -> Vector:
 def store(lanes: Lanes, array: NDArray[np.float32], at: int, value: Any) -> None:
     """Write a vector, or one number to every lane."""
     array[at : at + lanes.width] = value
+
+
+@intrinsic
+def _append_nonzero(
+    typing: Any, values: Any, labels: Any, out_values: Any, out_labels: Any, count: Any
+) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        chunk, end = values.chunk, args[4]
+        flags = ir.VectorType(ir.IntType(1), chunk.count)
+        compress = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(chunk, [chunk, flags, chunk]),
+            f"llvm.experimental.vector.compress.v{chunk.count}f32",
+        )
+        outs = [context.make_array(sig.args[n])(context, builder, args[n]).data for n in (2, 3)]
+        sides = [values.parts(context, builder, values, side) for side in args[:2]]
+        for parts in zip(*sides, strict=True):
+            kept = builder.fcmp_unordered("!=", parts[0], chunk(None))
+            for part, out in zip(parts, outs, strict=True):
+                place = builder.bitcast(builder.gep(out, [end]), chunk.as_pointer())
+                builder.store(builder.call(compress, [part, kept, chunk(ir.Undefined)]), place, 4)
+            bits = builder.zext(builder.bitcast(kept, ir.IntType(chunk.count)), _WORD)
+            end = builder.add(end, builder.ctpop(bits))
+        return end
+
+    return types.int64(values, labels, out_values, out_labels, types.int64), emit
+
+
+@compiles_as(_append_nonzero)
+def append_nonzero(
+    values: Vector, labels: Vector, out_values: Any, out_labels: Any, count: int
+) -> int:
+    """Write the values that are not zero, and their labels, from `count` on. Gives the new count.
+
+    Labels may be any 32-bit numbers. Up to `CHUNK` elements after the last are overwritten.
+    """
+    kept = np.flatnonzero(values)
+    out_values[count : count + len(kept)] = values[kept]
+    out_labels[count : count + len(kept)] = labels[kept]
+    return count + len(kept)
+
+
+@options(inline=True)
+def sigmoid(vector: Vector) -> Vector:
+    """1 / (1 + exp(-x)) to four decimals, by a Padé approximant of tanh(x / 2)."""
+    x = 0.0 - maximum(0.0 - maximum(vector, -9.9), -9.9)
+    square = x * x
+    above = x * (1 / 4 + square * (5 / 624 + square * (1 / 22880 + square * (1 / 34594560))))
+    return 0.5 + above / (1.0 + square * (3 / 26 + square * (5 / 3432 + square * (1 / 308880))))
 
 
 @options(inline=True)

@@ -18,15 +18,15 @@ from planning.compiler.lanes import (
     Lanes,
     Vector,
     aligned_zeros,
+    append_nonzero,
     exp,
     lane_max,
     lane_sum,
     load,
     maximum,
-    positive_lanes,
+    sigmoid,
     store,
 )
-from planning.compiler.primitives import lowest_bit
 from planning.errors import ModelError
 from planning.rules import Rules
 
@@ -37,6 +37,7 @@ OUTPUTS = 8
 MAX_ACTIVE = 1 << 16
 """The most features that one state may have."""
 
+_WIDEST = 128  # sums that stay in registers
 _GROUP = 4  # rows are added this many at a time, so that each addition need not wait for the last
 
 
@@ -45,8 +46,8 @@ def padded_widths(sizes: Sequence[int]) -> list[int]:
     return [*(-(-units // CHUNK) * CHUNK for units in sizes[1:-1]), OUTPUTS]
 
 
-def _block(width: int, most: int) -> Lanes:
-    return Lanes(max(size for size in (OUTPUTS, *range(CHUNK, most + 1, CHUNK)) if width % size == 0))
+def _block(width: int) -> Lanes:
+    return Lanes(max(size for size in (OUTPUTS, *range(CHUNK, _WIDEST + 1, CHUNK)) if width % size == 0))
 
 
 class Layer(Struct):
@@ -56,25 +57,30 @@ class Layer(Struct):
     units: Final[int]
     width: Final[int]
     rectified: Final[bool]
+    dense: Final[bool]
 
     def __init__(
-        self, sizes: Sequence[int], rectified: bool, weights: Floats, changes: Floats | None, room: int
+        self, sizes: Sequence[int], rectified: bool, weights: Floats, changes: Floats | None,
+        active: int, dense: bool = False,
     ) -> None:  # fmt: skip
         self.inputs, self.units, self.width = sizes[0], sizes[1], padded_widths(sizes)[0]
         self.rectified, size = rectified, (self.inputs + 1) * self.width
-        self.block, self.word = _block(self.width, 128), _block(self.width, 64)
+        self.block, self.chunk, room = _block(self.width), Lanes(CHUNK), active + 2 + 2 * CHUNK
         self.weights = weights[:size]
         self.changes = None if changes is None else changes[:size]
         """What `backward` adds to: a gradient, or the weights themselves."""
-        self.rows, self.scales = np.empty(room + 8, np.uint32), np.empty(room + 8, np.float32)
+        self.rows, self.scales = np.empty(room, np.uint32), np.empty(room, np.float32)
+        self.dense = dense
+        """Whether every input is listed, in order."""
         self.count = 0
         self.work = aligned_zeros(2 * self.width)
         """The units' sums, then their errors."""
+        self.numbers = np.arange(self.width, dtype=np.uint32)
         self.above: Any = None
         if len(sizes) > 2:
             rest = None if changes is None else changes[size:]
-            self.above = Layer(sizes[1:], rectified, weights[size:], rest, self.width)
-            self.above.rows[: self.units + 1] = range(self.units + 1)
+            self.above = Layer(sizes[1:], rectified, weights[size:], rest, self.width, not rectified)
+            self.above.rows[: self.units + 1] = np.arange(self.units + 1)
 
     @options(inline=True)
     def put(self, at: int, row: int, scale: float) -> None:
@@ -100,27 +106,32 @@ class Layer(Struct):
 
     @options(inline=True)
     def _row(self, item: int, at: int) -> Vector:
-        start = int(self.rows[np.uint64(item)]) * self.width + at
-        return load(self.block, self.weights, start) * self.scales[np.uint64(item)]
+        row = min(item, self.inputs) if self.dense else int(self.rows[np.uint64(item)])
+        return load(self.block, self.weights, row * self.width + at) * self.scales[np.uint64(item)]
 
     @options(inline=True)
     def _activate(self) -> int:
         """List the outputs for the layer above, and give their number."""
-        count = 0
-        for at in range(0, self.width, self.word.width):
-            sums = load(self.word, self.work, at)
+        above, count = self.above, 0 if self.rectified else self.units
+        for at in range(0, self.width, self.block.width):
+            sums = load(self.block, self.work, at)
             if self.rectified:
-                firing = positive_lanes(sums)
-                while firing:
-                    unit = at + lowest_bit(firing)
-                    firing &= firing - 1
-                    self.above.put(count, unit, self.work[np.uint64(unit)])
-                    count += 1
+                units = load(self.block, self.numbers, at)
+                count = append_nonzero(maximum(sums, 0.0), units, above.scales, above.rows, count)
             else:
-                store(self.word, self.above.scales, at, 1.0 / (1.0 + exp(0.0 - maximum(sums, -30.0))))
-                count = self.units
-        self.above.put(count, self.units, 1.0)
+                store(self.block, above.scales, at, sigmoid(sums))
+        above.put(count, self.units, 1.0)
         return count + 1
+
+    @options(inline=True)
+    def drop_zeros(self, listed: int) -> int:
+        """Close up the list of inputs. Testing each as it was listed would take longer."""
+        store(self.chunk, self.scales, listed, 0.0)
+        count = 0
+        for at in range(0, listed, CHUNK):
+            scales, rows = load(self.chunk, self.scales, at), load(self.chunk, self.rows, at)
+            count = append_nonzero(scales, rows, self.scales, self.rows, count)
+        return count
 
     def backward(self, errors: Vector) -> None:
         """After a `forward` from scratch: add the gradient of the last sums times `errors`."""
@@ -199,6 +210,7 @@ class Network(Struct):
         count = self._list_changes(rules, state) if not afresh else self._list_inputs(rules, state)
         if self.changed_features is not None:
             self.seen[0], self.warm = state, True
+        count = self.first.drop_zeros(count)
         if count:
             self._conclude(self.first.forward(count, afresh))
         return lane_sum(load(self.lanes, self.forecast, 0) * load(self.lanes, self.worth, 0))
@@ -257,7 +269,7 @@ def _list_input(listing: tuple[Network, int], feature: tuple[int, float]) -> tup
     index, value = network.checked(feature[0], count), np.float32(feature[1])
     network.note_input(index, value)
     network.first.put(count, index, value)  # type: ignore[arg-type]
-    return network, count + int(value != 0)
+    return network, count + 1
 
 
 @options(inline=True)
@@ -267,4 +279,4 @@ def _list_change(listing: tuple[Network, int], feature: tuple[int, float]) -> tu
     index, value = network.checked(feature[0], count), np.float32(feature[1])
     change, inputs[index] = value - inputs[index], value
     network.first.put(count, index, change)
-    return network, count + int(change != 0)
+    return network, count + 1
