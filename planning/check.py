@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -12,6 +12,7 @@ from planning.binding import bind, check_settings
 from planning.compiler import NeedsInterpreter, identity, provides
 from planning.errors import ModelError
 from planning.model import PROBABILITY_TOLERANCE, Model, require, supports
+from planning.parameters import whole
 from planning.playouts import Playouts, RunsDiffer, can_play, check_reward, fingerprint
 from planning.randomness import Seed, make_rng
 from planning.rules import MAX_ACTIONS, MAX_OUTCOMES
@@ -36,6 +37,7 @@ def check_model(model: Model, *, states: int = 300, seed: Seed = 0) -> None:
         require(model, "actions", "check_model")
         require(model, "sample", "check_model")
     check_settings(model)
+    states = whole("states", states, 1)
     checker = _Checker(model, make_rng(seed))
     starts = [model.sample_start(checker.rng)]
     if provides(model, "starts"):
@@ -154,6 +156,11 @@ class _Checker:
             _compare(outcomes, draws, f"{where}: sample() disagrees with outcomes()")
         if provides(model, "feature_changes") and not model.terminal(outcomes[0][1]):
             self._feature_changes(state, action, outcomes[0][1], where)
+        position = outcomes[0][1]
+        if provides(model, "afterstate"):
+            position = self._afterstate(state, action, outcomes, where)
+        if provides(model, "changed_features") and not model.terminal(position):
+            self._changed_features(state, position, where)
         self._observations(action, outcomes[0][1])
         return [after for _, after, _ in outcomes[: self.most_actions]]
 
@@ -173,6 +180,31 @@ class _Checker:
                 rows = [(*row, 0.0) for row in listed]
                 _compare(
                     rows, draws, f"{where}: sample_observation() disagrees with observations()"
+                )
+
+    def _afterstate(self, state: Any, action: Any, outcomes: list[Any], where: str) -> Any:
+        position, reward = self.model.afterstate(state, action)  # type: ignore[attr-defined]
+        check_reward(self.model, reward, where)
+        mean = sum(chance * np.asarray(paid) for chance, _, paid in outcomes)
+        if supports(self.model, "outcomes") and not np.allclose(reward, mean, 1e-4, 1e-9):
+            raise ModelError(f"{where}: afterstate() pays {reward}, but outcomes() pay {mean}")
+        if self.model.terminal(position) and not all(self.model.terminal(o[1]) for o in outcomes):
+            raise ModelError(f"{where}: its afterstate() is terminal, but an outcome is not")
+        return position
+
+    def _changed_features(self, before: Any, after: Any, where: str) -> None:
+        model: Any = self.model
+        now: dict[int, float] = defaultdict(float)
+        wanted: dict[int, float] = defaultdict(float)
+        for values, state in (now, before), (wanted, after):
+            for index, value in model.features(state):
+                values[index] += value
+        now.update(model.changed_features(before, after))
+        for index in {*now, *wanted}:
+            if abs(now[index] - wanted[index]) > 1e-6:
+                raise ModelError(
+                    f"{where}: changed_features() leaves feature {index} at {now[index]:g}, "
+                    f"not {wanted[index]:g}"
                 )
 
     def _feature_changes(self, state: Any, action: Any, after: Any, where: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from planning.compiler import derived, fold, identity, provides
 from planning.compiler.primitives import present
+from planning.display import Picture
 from planning.errors import IllegalActionError, MissingMethodError, ModelError
 from planning.randomness import Seed, make_rng, uniform
 
@@ -58,8 +59,8 @@ class Model:
     """Set to False to run in the interpreter without trying to compile, and without a warning."""
     python_only: ClassVar[tuple[str, ...]] = (
         "adopt", "apply", "default_evaluator", "draw", "draw_svg", "format", "format_action",
-        "legal_action", "network_presets", "parse", "parse_action", "untrained_evaluator",
-        "validate",
+        "format_chance", "legal_action", "network_presets", "parse", "parse_action", "show",
+        "untrained_evaluator", "validate", "_repr_svg_",
     )  # fmt: skip
     """Methods that kernels never call, so that editing them recompiles nothing."""
 
@@ -180,6 +181,13 @@ class Model:
     def draw(self, state: Any) -> str:
         """A state as a person would like to see it."""
         return self.format(state)
+
+    def show(self, state: Any = None) -> Picture:
+        """A state, by default the start, as a notebook or a terminal displays it."""
+        return Picture(self, self.adopt(state))
+
+    def _repr_svg_(self) -> str | None:
+        return self.show()._repr_svg_() if hasattr(self, "draw_svg") else None
 
     def format_action(self, state: Any, action: Any) -> str:
         """An action in the model's notation."""

@@ -128,6 +128,11 @@ class Rules(Struct):
         after, reward = self.model.step(state, action)
         return conform(self.state, after), conform(self.reward, reward)
 
+    def afterstate(self, state: Any, action: Any) -> tuple[Any, Any]:
+        """The position before chance acts, and the reward, where the model has this hook."""
+        after, reward = self.model.afterstate(state, action)
+        return conform(self.state, after), conform(self.reward, reward)
+
     def sample(self, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, Any]:
         after, reward = self.model.sample(state, action, rng)
         return conform(self.state, after), conform(self.reward, reward)

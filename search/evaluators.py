@@ -15,6 +15,7 @@ from planning.compiler import NeedsInterpreter, Struct, fold, kernel, options, p
 from planning.compiler.snapshot import is_library
 from planning.errors import FormatError, InterpretedWarning, MissingMethodError, ModelError, warn
 from planning.files import StrPath, load_archive, save_archive
+from planning.mdp.rows import as_floats
 from planning.model import Model, is_deterministic, require
 from planning.rules import Rules, Store
 
@@ -54,7 +55,7 @@ class LinearEvaluator(LearnedEvaluator):
     """
 
     def __init__(self, weights: ArrayLike, *, squash: bool = True, game: Model | str = "") -> None:
-        self.weights: NDArray[np.float32] = np.array(weights, np.float32)
+        self.weights: NDArray[np.float32] = np.array(as_floats("weights", weights), np.float32)
         if self.weights.ndim != 1 or not np.isfinite(self.weights).all():
             raise ValueError("an evaluator's weights must be a flat list of finite numbers")
         self.squash = bool(squash)
@@ -218,6 +219,11 @@ def compile_evaluator(game: Model, evaluator: Evaluator | None) -> Compiled:
     if not callable(evaluator):
         raise TypeError(f"an evaluator is a function, or linear or neural, not {evaluator!r:.80}")
     return Heuristic(lambda state: evaluator(state))
+
+
+def for_thread(evaluator: Compiled, number: int) -> Compiled:
+    """A network has scratch space, so every thread but the first needs its own."""
+    return evaluator._again() if number and hasattr(evaluator, "_again") else evaluator
 
 
 @falls_back

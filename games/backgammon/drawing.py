@@ -1,13 +1,11 @@
 """The board as text and as SVG. X, player 0, is at the bottom; points are numbered for the mover."""
 
+from games import svg
 from games.backgammon.board import BAR, OFF, OTHER, SIDE, Position, counts, is_over, pips
 from games.backgammon.identifiers import dice_text
 
 _TOP, _BOTTOM = range(13, 25), range(12, 0, -1)
 _SHOWN = 5  # checkers in a stack; the last shows the number if there are more
-_CELL, _EDGE = 34, 22
-_HEIGHT = 2 * _EDGE + 11 * _CELL
-_FILLS = {"X": ("#fdfbf4", "#222"), "O": ("#33302e", "#fff")}
 
 
 def _sides(state: Position) -> tuple[list[int], list[int]]:
@@ -64,45 +62,24 @@ def as_text(state: Position) -> str:
 
 
 def as_svg(state: Position) -> str:
-    stacks, (x, o), width = _stacks(state), _sides(state), 13 * _CELL
-    parts = [
-        f'<rect width="{width}" height="{_HEIGHT + 60}" fill="#fff"/>',
-        f'<rect y="{_EDGE}" width="{width}" height="{11 * _CELL}" fill="#e9d9b8" stroke="#543"/>',
-        f'<rect x="{6 * _CELL}" y="{_EDGE}" width="{_CELL}" height="{11 * _CELL}" fill="#8a6a45"/>',
-    ]
-    for points, base, way, bar in (
-        (_TOP, _EDGE, 1, ("X", x[BAR])),
-        (_BOTTOM, _HEIGHT - _EDGE, -1, ("O", o[BAR])),
-    ):
+    stacks, (x, o) = _stacks(state), _sides(state)
+    parts = [svg.box(0, 0.7, 13, 11, svg.WOOD, svg.INK), svg.box(6, 0.7, 1, 11, "#8a6a45")]
+    for points, base, way, bar in (_TOP, 0.7, 1, ("X", x[BAR])), (_BOTTOM, 11.7, -1, ("O", o[BAR])):
         for column, point in enumerate(points):
-            left = (column + (column >= 6)) * _CELL
-            middle, tip = left + _CELL // 2, base + way * 5 * _CELL
-            parts.append(
-                f'<path d="M{left} {base}L{middle} {tip}L{left + _CELL} {base}z" '
-                f'fill="{"#b5523b" if point % 2 else "#5f7f6a"}"/>'
-            )
-            parts.append(_text(middle, base - way * 11, _label(state, point)))
-            parts += _stack(*stacks[point], middle, base, way)
-        parts += _stack(*bar, width // 2, base, way)
-    for number, line in enumerate([*_totals(state), _status(state)]):
-        shown = line.replace("X", "White").replace("O", "Black")
-        parts.append(_text(width // 2, _HEIGHT + 10 + 19 * number, shown))
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{_HEIGHT + 60}" '
-        f'viewBox="0 0 {width} {_HEIGHT + 60}" font-family="sans-serif" font-size="14" '
-        f'text-anchor="middle">{"".join(parts)}</svg>'
-    )
+            left = column + (column >= 6)
+            corners = (left, base), (left + 0.5, base + 5 * way), (left + 1, base)
+            parts.append(svg.polygon(corners, "#b5523b" if point % 2 else "#5f7f6a"))
+            parts.append(svg.text(left + 0.5, base - 0.35 * way, _label(state, point)))
+            parts += _stack(*stacks[point], left + 0.5, base, way)
+        parts += _stack(*bar, 6.5, base, way)
+    lines = [*_totals(state), _status(state)]
+    lines = [line.replace("X", "White").replace("O", "Black") for line in lines]
+    parts += [svg.text(6.5, 12.7 + 0.5 * number, line) for number, line in enumerate(lines)]
+    return svg.picture(13, 14.2, parts, lines[-1])
 
 
-def _stack(mark: str, checkers: int, middle: int, base: int, way: int) -> list[str]:
-    fill, ink = _FILLS[mark]
-    heights = [base + way * (_CELL // 2 + n * _CELL) for n in range(min(checkers, _SHOWN))]
-    discs = [
-        f'<circle cx="{middle}" cy="{y}" r="{_CELL // 2 - 1}" fill="{fill}" stroke="#111"/>'
-        for y in heights
-    ]
-    return discs + ([_text(middle, heights[-1], checkers, ink)] if checkers > _SHOWN else [])
-
-
-def _text(x: int, y: int, words: object, ink: str = "#222") -> str:
-    return f'<text x="{x}" y="{y + 5}" fill="{ink}">{words}</text>'
+def _stack(mark: str, checkers: int, middle: float, base: float, way: int) -> list[str]:
+    fill, ink = (svg.PAPER, svg.INK) if mark == "X" else (svg.INK, svg.PAPER)
+    heights = [base + way * (0.5 + n) for n in range(min(checkers, _SHOWN))]
+    discs = [svg.disc(middle, height, fill, 0.47) for height in heights]
+    return discs + ([svg.text(middle, heights[-1], checkers, 0.45, ink)] if checkers > _SHOWN else [])

@@ -40,6 +40,7 @@ class Backgammon(Model):
     move_filter: ClassVar[tuple[int, float]] = (8, 0.16)
     feature_count: ClassVar[int] = EXPERT_COUNT
     classic_feature_count: ClassVar[int] = CLASSIC_COUNT
+    player_names: ClassVar[tuple[str, str]] = ("X", "O")
     python_only = (*Model.python_only, "xgid")
 
     def start(self) -> Position:
@@ -155,6 +156,10 @@ class Backgammon(Model):
         if action is None:
             raise self._illegal(state, text)
         return action
+
+    def format_chance(self, state: Position, action: int, after: Position) -> str:
+        dice = "-".join(identifiers.dice_text(after))
+        return dice and f"{self.player_names[after.turn]} rolls {dice}"
 
     def draw(self, state: Position) -> str:
         return drawing.as_text(state)

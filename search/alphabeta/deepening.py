@@ -80,7 +80,8 @@ def _confirm(rules: Rules, worker: Worker, state: Any, depth: int) -> bool:
 
 
 def _is_proven(worker: Worker, score: int, taint: int) -> bool:
-    return taint & GUESSED == 0 or (worker.is_decisive(score) and not worker.selective)
+    sound = not (worker.selective or worker.narrowed)
+    return taint & GUESSED == 0 or (worker.is_decisive(score) and sound)
 
 
 def _search_root(rules: Rules, worker: Worker, state: Any, depth: int, expected: int) -> int:

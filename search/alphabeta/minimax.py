@@ -1,5 +1,6 @@
 """Minimax for any model with one player, or two who are opposed, with or without chance."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,7 +11,8 @@ from planning.compiler import provides
 from planning.errors import ModelError
 from planning.limit import Limit
 from planning.model import Model, require, supports
-from planning.parameters import whole
+from planning.parameters import real, whole
+from planning.rules import MAX_ACTIONS
 from search.alphabeta.result import MinimaxResult
 from search.alphabeta.run import Request, Run
 from search.alphabeta.table import TranspositionTable, pairs_in
@@ -27,6 +29,8 @@ def minimax(
     lines: int = 1,
     history: Iterable[Any] = (),
     actions: Iterable[Any] | None = None,
+    width: int | None = None,
+    margin: float | None = None,
     threads: int = 1,
     megabytes: float = 256,
     table: TranspositionTable | None = None,
@@ -43,6 +47,9 @@ def minimax(
         lines: How many of the best actions to value exactly.
         history: The states before `state`, for a game with a `repetition_limit`.
         actions: The only actions to consider in `state`.
+        width: The move filter: in each position, search only this many actions, the best after one
+            ply. By default the game's `move_filter` decides, and 0 searches them all.
+        margin: Of those, search only the ones within this much of the best.
         megabytes: The most that this search's own transposition table may grow to.
         table: A table to use instead, and to keep for the next search.
         on_depth: Given the result so far as each depth is completed. Return True to stop.
@@ -56,15 +63,34 @@ def minimax(
     """
     check_searchable(game)
     lines, threads = whole("lines", lines, 1), whole("threads", threads, 1, 1024)
+    if not isinstance(table, TranspositionTable | None):
+        raise TypeError(f"table must be a search.TranspositionTable, not {table!r:.80}")
     state = game.adopt(state)
     history = list(history) or list(game.history(state) if provides(game, "history") else ())  # type: ignore[attr-defined]
     request = Request(
-        state, limit, lines, history, None if actions is None else list(actions), threads,
-        pairs_in(megabytes), table, progress, on_depth, cancel,
+        state, limit, lines, history, None if actions is None else list(actions),
+        _move_filter(game, limit, width, margin), threads, pairs_in(megabytes), table, progress,
+        on_depth, cancel,
     )  # fmt: skip
     return with_evaluator(
         game, evaluator, lambda rules, heuristic: Run(rules, heuristic, request).result()
     )
+
+
+def _move_filter(
+    game: Model, limit: Limit | None, width: int | None, margin: float | None
+) -> tuple[int, float] | None:
+    own = getattr(game, "move_filter", None)
+    if own is None and width is None and margin is None:
+        return None
+    if not isinstance(limit, Limit) or not limit.given():  # the search is for a proof
+        if width or margin is not None:
+            raise ValueError("width and margin drop actions, so they need a limit")
+        return None
+    own_width, own_margin = own or (MAX_ACTIONS, math.inf)
+    width = whole("width", own_width if width is None else width, 0)
+    margin = own_margin if margin is None else margin
+    return (width, math.inf if margin == math.inf else real("margin", margin, 0)) if width else None
 
 
 def check_searchable(game: Model) -> None:

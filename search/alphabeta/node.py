@@ -9,7 +9,7 @@ from typing import Any
 from planning.compiler import fold, options, provides
 from planning.compiler.primitives import highest_bit, mix
 from planning.rules import Rules, append
-from search.alphabeta import chance, pruning, quiescence, selective
+from search.alphabeta import chance, filtering, pruning, quiescence, selective
 from search.alphabeta.ordering import DEFERRED
 from search.alphabeta.path import Path, advance, gained_after
 from search.alphabeta.scores import (
@@ -77,12 +77,16 @@ def visit(
             depth -= 1
 
     spent = worker.budget.done
-    end = _list_actions(rules, worker, state, path, depth)
+    end = listed = _list_actions(rules, worker, state, path, depth)
+    if worker.filters:
+        end = filtering.keep_best(rules, worker, state, path, end, depth)
     if rules.deterministic and provides(rules.model, "key") and worker.solving:
         _prefetch_children(rules, worker, state, path.actions_at, end, depth)
     hint = hint_of(facts) if path.ply > 0 or worker.root_hint < 0 else worker.root_hint
     worker.order.rank(rules, state, path.actions_at, end, path.ply, hint)
     score, best = _try_actions(rules, worker, state, path, end, alpha, beta, depth, on_line, key)
+    if worker.filters and end < listed and score < beta:
+        worker.taint |= GUESSED
     if worker.aborted or (path.ply == 0 and worker.excluded + len(worker.candidates)):
         return score
 
@@ -247,6 +251,9 @@ def act(
 ) -> int:  # fmt: skip
     """The score of an action, for the player who takes it."""
     mover = rules.player(state)
+    if provides(rules.model, "afterstate") and depth == 0:  # the horizon comes before the dice
+        after, reward = rules.afterstate(state, action)
+        return arrive(rules, worker, mover, after, reward, path, alpha, beta, depth, on_line)
     if not rules.deterministic:
         return chance.average(rules, worker, state, action, path, alpha, beta, depth, on_line)
     after, reward = rules.step(state, action)

@@ -1,5 +1,6 @@
 """What minimax answers."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,3 +29,7 @@ class MinimaxResult(SearchResult):
     """The best lines, best first."""
 
     headline = ("move", "value", "proven", "distance", "depth", "nodes")
+
+    def _details(self) -> Iterator[Sequence[Any]]:
+        yield "move", "value", "proven", "distance"
+        yield from ((line.move, line.value, line.proven, line.distance) for line in self.lines)

@@ -22,7 +22,7 @@ from search.alphabeta.result import Line, MinimaxResult
 from search.alphabeta.scores import MAX_PLY, decode, distance
 from search.alphabeta.table import NEVER, Table, TranspositionTable
 from search.alphabeta.worker import Worker
-from search.evaluators import Compiled, Linear
+from search.evaluators import Compiled, for_thread
 
 _FIRST_PAIRS = 1 << 11
 _GROWTH = 8
@@ -39,6 +39,7 @@ class Request(NamedTuple):
     lines: int
     history: list[Any]
     actions: list[Any] | None
+    move_filter: tuple[int, float] | None
     threads: int
     most_pairs: int
     table: TranspositionTable | None
@@ -133,8 +134,11 @@ class Run:
         if self.game.discount < 1:
             return object()  # a score found under a deep discount is too coarse for another root
         evaluator, game = self.evaluator, self.game
-        weights = zlib.crc32(evaluator.weights) if isinstance(evaluator, Linear) else 0  # type: ignore[arg-type]
-        return game.__binding__, self.rules.interpreted, fingerprint(evaluator), weights  # type: ignore[attr-defined]
+        weights = zlib.crc32(getattr(evaluator, "weights", b""))
+        return (
+            game.__binding__,  # type: ignore[attr-defined]
+            self.rules.interpreted, fingerprint(evaluator), weights, self.request.move_filter,
+        )  # fmt: skip
 
     def _own_table(self) -> Table:
         """Small, to grow on demand. Growing takes time, so under a clock it is sized at once."""
@@ -164,7 +168,7 @@ class Run:
     ) -> Worker:
         """Search until one thread has finished or the budget is spent. Gives the furthest on."""
         busy = np.zeros(1 << 15, np.int64) if threads > 1 else None
-        self.workers = [self._worker(table, budget, solving) for _ in range(threads)]
+        self.workers = [self._worker(number, table, budget, solving) for number in range(threads)]
         for worker in self.workers:
             worker.busy, worker.selective = busy, worker.gambles and not exact
         self.workers[0].reporting, self.workers[0]._on_depth = (
@@ -191,8 +195,9 @@ class Run:
         workers, self.workers = self.workers, []
         return max(workers, key=lambda worker: (not worker.aborted, worker.depth))
 
-    def _worker(self, table: Table, budget: Budget, solving: bool) -> Worker:
-        worker = Worker(self.rules, self.evaluator, table, budget, self.lines)
+    def _worker(self, number: int, table: Table, budget: Budget, solving: bool) -> Worker:
+        evaluator = for_thread(self.evaluator, number)
+        worker = Worker(self.rules, evaluator, table, budget, self.lines, self.request.move_filter)
         worker.solving, worker.candidates = solving, self.candidates
         for key in self.drawing_keys:
             worker.remember(key)

@@ -51,6 +51,7 @@ class Worker(Struct):
     bounded: Final[bool]
     gambles: Final[bool]
     """Whether the game asks for any unsound pruning."""
+    filters: Final[bool]
 
     def __init__(
         self,
@@ -59,6 +60,7 @@ class Worker(Struct):
         table: Table,
         budget: Budget,
         lines: int = 1,
+        move_filter: tuple[int, float] | None = None,
     ) -> None:
         game = rules.source
         self.evaluator, self.table, self.budget = evaluator, table, budget
@@ -85,6 +87,10 @@ class Worker(Struct):
         self.trail_start = 0
         self.selective = False
         """Whether the game's unsound pruning is on."""
+        self.filters = move_filter is not None
+        self.width, self.margin = move_filter or (0, math.inf)
+        self.narrowed = False
+        """Whether the filter has dropped an action that a deeper search might have preferred."""
         self.solving = False
         self.taint = 0
         """`GUESSED` and `REPEATED`, for the score that was returned last."""

@@ -18,7 +18,7 @@ from planning.errors import InterpretedWarning, warn
 from planning.limit import Limit
 from planning.model import Model, supports
 from planning.randomness import Seed, spawn_seeds
-from search.evaluators import Evaluator, LinearEvaluator
+from search.evaluators import Evaluator, LearnedEvaluator
 from search.montecarlo.batches import BatchFunction, OneByOne
 from search.montecarlo.result import MCTSResult
 from search.montecarlo.run import DEFAULT_SIMULATIONS, Run
@@ -130,8 +130,8 @@ def _check_leaves(
     evaluator: object, batch: int | None, rollout_depth: int | None, prior: object
 ) -> None:
     if evaluator is not None and not callable(evaluator):
-        if not isinstance(evaluator, LinearEvaluator) or batch is not None:
-            wanted = "a function" if batch else "a LinearEvaluator or a function"
+        if not isinstance(evaluator, LearnedEvaluator) or batch is not None:
+            wanted = "a function" if batch else "a function, or linear or neural"
             raise TypeError(f"evaluator must be {wanted}, not {evaluator!r:.80}")
     elif batch is not None:
         check_number("batch", batch, 1, 1 << 16, whole=True)

@@ -10,7 +10,7 @@ from planning.compiler import provides
 from planning.limit import Limit, Stop
 from planning.randomness import make_rng
 from planning.rules import Rules, values_in
-from search.evaluators import Compiled, compile_evaluator, value_range
+from search.evaluators import Compiled, compile_evaluator, for_thread, value_range
 from search.montecarlo.arena import Arena, is_decided
 from search.montecarlo.batches import Oracle, set_priors
 from search.montecarlo.distances import shortest_line
@@ -57,7 +57,7 @@ class Run:
 
         def work(number: int, budget: Budget) -> int:
             rng = make_rng(seeds[number])
-            search = settings.new_search(rules, grown[number], valuer, rng, budget)
+            search = settings.new_search(rules, grown[number], for_thread(valuer, number), rng, budget)
             search.rollouts.allowed = -(-budget.allowed("steps") // len(seeds))
             if priors is not None or settings.noise:
                 _prepare_root(rules, search, priors, settings.noise)

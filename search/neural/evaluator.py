@@ -1,5 +1,6 @@
 """A neural network over a game's features: its weights, and their file."""
 
+import functools
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -137,7 +138,9 @@ class NeuralEvaluator(LearnedEvaluator):
         first = Layer(self.sizes, self.activation == "relu", weights, changes, room)
         encoding = getattr(type(game), self.inputs), getattr(type(game), f"changed_{self.inputs}", None)
         bounds = value_range(game) if squash_range(game) == value_range(game) else None
-        return Network(bind(game), first, encoding, results, bounds, trusted)
+        network = Network(bind(game), first, encoding, results, bounds, trusted)
+        vars(network).update(weights=weights, _again=functools.partial(self.compile, game))
+        return network
 
     def settings(self) -> dict[str, Any]:
         """All but the weights."""
@@ -166,6 +169,17 @@ def _rebuilt(meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Neu
     return NeuralEvaluator(
         layers, activation=meta["activation"], inputs=meta["inputs"], game=str(meta["game"])
     )
+
+
+def network_for(game: Model, evaluator: object) -> NeuralEvaluator:
+    """The network that a caller gave, or else the game's own."""
+    if evaluator is None and provides(game, "default_evaluator"):
+        evaluator = game.default_evaluator()  # type: ignore[attr-defined]
+    if not isinstance(evaluator, NeuralEvaluator):
+        raise TypeError(
+            f"this needs a NeuralEvaluator, not {evaluator!r:.80}: search.train_network makes one"
+        )
+    return evaluator
 
 
 def results_of(game: Model) -> tuple[float, ...]:

@@ -57,9 +57,19 @@ class Forecaster(Struct):
     def choose(self, rules: Rules, state: Any) -> Any:
         return best_action(rules, self.network, state, self.actions)
 
-    def add_replies(self, rules: Rules, state: Any, action: Any) -> None:
-        """Add the best action after each outcome of an action, whose own reward is left out."""
-        fold(_add_reply, rules.model.outcomes(state, action), (rules, self))
+    def add_best(self, rules: Rules, state: Any, weight: float) -> Any:
+        """Add what the network expects of the best action, and give that action."""
+        action = self.choose(rules, state)
+        self.add_action(rules, state, action, weight)
+        return action
+
+    def add_replies(self, rules: Rules, state: Any, action: Any, weight: float, paid: bool) -> None:
+        """Add the best action after each outcome of an action.
+
+        Unless `paid`, the action's own reward and discount are left out, as for its afterstate.
+        """
+        start = rules, self, rules.player(state), weight, paid
+        fold(_add_reply, rules.model.outcomes(state, action), start)
 
 
 @options(inline=True)
@@ -79,12 +89,12 @@ def _add_successor(
 
 @options(inline=True)
 def _add_reply(
-    adding: tuple[Rules, Forecaster], outcome: tuple[float, Any, Any]
-) -> tuple[Rules, Forecaster]:
-    rules, forecaster = adding
-    chance, state = float(outcome[0]), conform(rules.state, outcome[1])
-    if rules.terminal(state):
-        forecaster.add_reward(0.0, True, chance)
-    else:
-        forecaster.add_action(rules, state, forecaster.choose(rules, state), chance)
+    adding: tuple[Rules, Forecaster, int, float, bool], outcome: tuple[float, Any, Any]
+) -> tuple[Rules, Forecaster, int, float, bool]:
+    rules, forecaster, mover, weight, paid = adding
+    weight, state = weight * outcome[0], conform(rules.state, outcome[1])
+    reward = rules.reward_to(forecaster.player, mover, conform(rules.reward, outcome[2]))
+    forecaster.add_reward(reward if paid else 0.0, rules.terminal(state), weight)
+    if not rules.terminal(state):
+        forecaster.add_best(rules, state, weight * (rules.model.discount if paid else 1.0))
     return adding

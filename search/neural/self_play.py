@@ -14,7 +14,6 @@ from planning.budget import Budget
 from planning.compiler import Struct, kernel, provides
 from planning.compiler.lanes import load, store
 from planning.compiler.primitives import mix, restart
-from planning.compiler.store import conform
 from planning.randomness import make_rng, uniform
 from planning.rules import Rules, Store, grown
 from search.lookahead import begin
@@ -89,7 +88,7 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
         forecaster.begin(rules.player(position))
         averaged = table.expected and ply > 0
         if averaged:
-            forecaster.add_replies(rules, before, action)
+            forecaster.add_replies(rules, before, action, 1.0, False)
         if not rules.terminal(state):
             action = forecaster.choose(rules, state)
             if not averaged:
@@ -106,7 +105,7 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
         before = state
         position = state = rules.sample(state, action, table.rng)[0]
         if provides(rules.model, "afterstate"):
-            position = conform(rules.state, rules.model.afterstate(before, action)[0])
+            position = rules.afterstate(before, action)[0]
     return LONGEST_GAME
 
 

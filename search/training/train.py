@@ -24,6 +24,7 @@ from search.alphabeta.table import Table
 from search.alphabeta.worker import Log, Worker
 from search.evaluators import KIND, VERSION, LinearEvaluator
 from search.training.self_play import Learner, play_games
+from search.training.session import TrainingResult, check_same, next_point, run_training, training_in
 
 Method = Literal["td", "td_leaf", "treestrap"]
 
@@ -42,19 +43,6 @@ class Settings(NamedTuple):
     settling: float
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class TrainingResult(Result):
-    """What `train` made. Counts include the run that it resumed."""
-
-    evaluator: LinearEvaluator
-    episodes: int
-    steps: int
-    curve: tuple[tuple[int, float], ...]
-    """(episodes, root mean square error of the updates since the point before)."""
-
-    headline = ("evaluator", "episodes", "steps")
-
-
 @falls_back
 def train(
     game: Model,
@@ -71,7 +59,7 @@ def train(
     checkpoint: StrPath | None = None,
     checkpoint_seconds: float = 30,
     progress: ProgressOption = False,
-) -> TrainingResult:
+) -> TrainingResult[LinearEvaluator]:
     """Learn weights for a game's `features` by playing it against itself.
 
     Args:
@@ -89,33 +77,9 @@ def train(
     """
     check_searchable(game)
     settings = _settings(method, depth, alpha, lam, epsilon, settling)
-    if not isinstance(limit, Limit) or not limit.given():
-        raise ValueError("training needs a limit, such as Limit(episodes=10_000)")
     run = _Run(game, settings, evaluator, seed)
-    if checkpoint is not None and Path(checkpoint).exists():
-        run.resume(checkpoint)
-    learner = run.learner
-    budget = Budget("train", limit, "episodes", (), progress, run.details)
-    budget.resume_from(learner.episodes)
-    learner.worker.budget.halt = budget.halt  # Ctrl-C also ends the search in progress
-    saved = -math.inf
-    with budget, room_to_recurse(run.rules):
-        while budget.stop is None:
-            if checkpoint is not None and budget.seconds - saved >= checkpoint_seconds:
-                run.save(checkpoint)  # first at the start, so that a bad path costs no training
-                saved = budget.seconds
-            run.play(budget, min(checkpoint_seconds / 2, 1.0))
-        if checkpoint is not None:
-            run.save(checkpoint)
-    return TrainingResult(
-        evaluator=run.evaluator,
-        episodes=learner.episodes,
-        steps=learner.steps,
-        curve=tuple(run.curve),
-        stop=budget.stop or Stop.EPISODES,
-        seconds=budget.seconds,
-        compiled=not run.rules.interpreted,
-    )
+    with room_to_recurse(run.rules):
+        return run_training(run, limit, checkpoint, checkpoint_seconds, progress)
 
 
 def _settings(
@@ -156,17 +120,18 @@ class _Run:
         self.curve: list[tuple[int, float]] = []
         self.batch = 1
 
-    def details(self) -> dict[str, Any]:
-        return {"error": self.curve[-1][1]} if self.curve else {}
+    def progress(self) -> dict[str, Any]:
+        counts = {"episodes": self.learner.episodes, "steps": self.learner.steps}
+        return counts | {"evaluator": self.evaluator, "curve": tuple(self.curve)}
 
     def play(self, budget: Budget, seconds: float) -> None:
         """Play for about this long, or up to the curve's next point."""
         learner, began = self.learner, budget.seconds
-        spacing = max(64, 1 << max(learner.episodes.bit_length() - 4, 0))
-        point = (learner.episodes // spacing + 1) * spacing
+        learner.worker.budget.halt = budget.halt  # Ctrl-C also ends the search in progress
+        point = next_point(learner.episodes)
         play_games(self.rules, learner, budget, min(point, learner.episodes + self.batch))
         self.batch = (
-            min(2 * self.batch, spacing)
+            min(2 * self.batch, point)
             if budget.seconds - began < seconds
             else -(-self.batch // 2)
         )
@@ -187,9 +152,7 @@ class _Run:
 
     def resume(self, path: StrPath) -> None:
         saved, learner = LinearEvaluator.load(path), self.learner
-        training = load_archive(path, {KIND: VERSION})[0].get("training")
-        if training is None:
-            raise ValueError(f"{path} holds weights but is no checkpoint: choose another file")
+        training = training_in(path, load_archive(path, {KIND: VERSION})[0])
         saved.compile(self.rules.source)
         try:
             then = Settings(**training["settings"])
@@ -205,17 +168,8 @@ class _Run:
             learner.rng.bit_generator.state = training["random"] | {"state": {"state": words}}
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise FormatError(f"{path} is damaged: {error}") from None
-        for name, was, now in zip(
-            (*Settings._fields, "squash"),
-            (*then, saved.squash),
-            (*self.settings, self.evaluator.squash),
-            strict=True,
-        ):
-            if was != now:
-                raise ValueError(
-                    f"{path} was trained with {name}={was!r}, not {now!r}: use the same settings "
-                    "to resume it, or choose another file"
-                )
+        now = self.settings._asdict() | {"squash": self.evaluator.squash}
+        check_same(path, then._asdict() | {"squash": saved.squash}, now)
         self.evaluator.weights[:] = saved.weights
 
 
