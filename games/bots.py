@@ -297,7 +297,7 @@ def _load_evaluator(text: str) -> Any:
     """A saved evaluator, or the user's own by `file.py:name`."""
     if is_import(text) and not os.path.exists(text) and not text.lower().endswith(".npz"):
         return import_object(text)
-    return search.LinearEvaluator.load(os.path.expanduser(text))
+    return search.load_evaluator(os.path.expanduser(text))
 
 
 def _brief(value: Any) -> str:
