@@ -111,12 +111,21 @@ class Backgammon(Model):
     def network_presets(self) -> dict[str, dict[str, Any]]:
         """Settings for `search.train_network`. The dice explore, so no move is random."""
         return {
-            "strong": {"hidden": (256, 32), "epsilon": 0.0},
+            "strong": {
+                "hidden": (256, 64, 32),
+                "alpha": 0.005,
+                "settling": 20_000,
+                "lam": 0.3,
+                "epsilon": 0.0,
+                "batch": 2048,
+                "games_per_round": 256,
+            },
             "classic": {
                 "inputs": "classic_features",
                 "hidden": (80,),
                 "activation": "sigmoid",
                 "optimiser": "sgd",
+                "alpha": 0.05,
                 "lam": 0.7,
                 "epsilon": 0.0,
             },

@@ -27,6 +27,9 @@ from search.neural.soap import Soap
 from search.training.session import check_same, next_point, training_in
 
 _AVERAGED = 0.1  # the share of the games so far over which the result's weights are averaged
+# A random network's forecasts are worthless, and trusting them can lead to games that never end.
+# So λ starts at 1, and comes down to its setting over this many games.
+_WARM_UP = 1000
 _FIRST_ROUND, _GROWTH = 8, 32  # early rounds are short, since the network changes quickly then
 
 Record = tuple[Any, Floats]
@@ -52,7 +55,7 @@ class Rounds(contextlib.ExitStack):
 
     def __init__(
         self, game: Model, start: NeuralEvaluator, settings: Settings, key: int, threads: int,
-        executor: Executor | None,
+        executor: Executor | None, trained: bool,
     ) -> None:  # fmt: skip
         super().__init__()
         self.game, self.rules, self.settings, self.key = game, bind(game), settings, key
@@ -62,6 +65,7 @@ class Rounds(contextlib.ExitStack):
         self.changes = self.latest.weights if self.soap is None else aligned_zeros(len(start.weights))
         self.learner = self.latest.compile(game, self.changes)
         self.executor, self.shares = executor, threads if executor is None else capacity(executor)
+        self.warm_up = 0 if trained else _WARM_UP
         self.tables: list[Table] = []
         self.judge = Judge.of(game)
         self.episodes = self.steps = self.updates = 0
@@ -89,7 +93,9 @@ class Rounds(contextlib.ExitStack):
         shares = min(self.shares, size)
         ranges = list(itertools.pairwise(first + size * n // shares for n in range(shares + 1)))
         watch = _watch(budget)
-        records = (self._play_elsewhere if self.executor else self._play_here)(ranges, watch)
+        distrust = max(1 - first / self.warm_up, 0) if self.warm_up else 0
+        lam = self.settings.lam + (1 - self.settings.lam) * distrust
+        records = (self._play_elsewhere if self.executor else self._play_here)(ranges, lam, watch)
         if watch.halted():
             return
         positions, targets = self._joined(records)
@@ -107,9 +113,11 @@ class Rounds(contextlib.ExitStack):
         budget.spend(size)
         budget.poll()
 
-    def _play_here(self, ranges: list[tuple[int, int]], watch: Budget) -> list[Record]:
+    def _play_here(self, ranges: list[tuple[int, int]], lam: float, watch: Budget) -> list[Record]:
         while len(self.tables) < len(ranges):
             self.tables.append(_table(self.game, self.latest, self.settings, self.key))
+        for table in self.tables:
+            table.lam = lam
         others = [
             self.pool.submit(table.play, self.rules, *games, _follow(watch))
             for table, games in zip(self.tables[1:], ranges[1:], strict=False)
@@ -121,9 +129,9 @@ class Rounds(contextlib.ExitStack):
             watch.halt[0] = 1
             raise
 
-    def _play_elsewhere(self, ranges: list[tuple[int, int]], watch: Budget) -> list[Record]:
+    def _play_elsewhere(self, ranges: list[tuple[int, int]], lam: float, watch: Budget) -> list[Record]:
         assert self.executor is not None
-        job = self.game, self.latest, self.settings, self.key
+        job = self.game, self.latest, self.settings._replace(lam=lam), self.key
         futures = [submit(self.executor, _play_share, *job, *games) for games in ranges]
         while wait(futures, 0.05).not_done:
             if watch.poll():
@@ -161,7 +169,8 @@ class Rounds(contextlib.ExitStack):
     def save(self, path: StrPath) -> None:
         training = {
             "settings": self.settings._asdict(),
-            "counts": [self.key, self.episodes, self.steps, self.updates, getattr(self.soap, "steps", 0)],
+            "counts": [self.key, self.warm_up, self.episodes, self.steps, self.updates],
+            "soap_steps": self.soap.steps if self.soap else 0,
             "squared_error": self.squared_error,
             "cpu_seconds": self.cpu_seconds,
             "curve": self.curve,
@@ -185,7 +194,7 @@ class Rounds(contextlib.ExitStack):
         check_same(path, _described(saved, then), _described(self.mean, self.settings))
         try:
             counts = [whole("a count", count, 0, (1 << 63) - 1) for count in training["counts"]]
-            self.key, self.episodes, self.steps, self.updates, soap_steps = counts
+            self.key, self.warm_up, self.episodes, self.steps, self.updates = counts
             self.squared_error = real("its error", training["squared_error"], 0)
             self.cpu_seconds = real("its time", training["cpu_seconds"], 0)
             self.curve = [(int(count), float(error)) for count, error in training["curve"]]
@@ -194,7 +203,7 @@ class Rounds(contextlib.ExitStack):
             if latest.sizes != saved.sizes:
                 raise ValueError("its two networks differ in shape")
             if self.soap is not None:
-                self.soap.restore(soap_steps, arrays)
+                self.soap.restore(whole("its steps", training["soap_steps"], 0), arrays)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise FormatError(f"{path} is damaged: {error}") from None
         self.mean.weights[:], self.latest.weights[:] = saved.weights, latest.weights

@@ -66,7 +66,8 @@ def train_network(
             the method that yields its `inputs`.
         optimiser: "sgd" steps after each position, and "soap" after each `batch`.
         alpha: The step size, which falls as 1 / sqrt(1 + episodes / settling).
-        lam: λ, how far back an error reaches.
+        lam: λ, how far back an error reaches. From random weights, it starts at 1 and comes down to
+            this over 1,000 games.
         epsilon: The share of moves that are random.
         targets: "expected" averages an afterstate's target over all the outcomes of chance.
         replay: How many times each position is learned from.
@@ -84,6 +85,7 @@ def train_network(
     chosen = _preset(game, preset) | {name: v for name, v in given.items() if v is not None}
     rng = make_rng(seed)
     layout = {name: chosen.pop(name) for name in shape if name in chosen}
+    trained = evaluator is not None
     if evaluator is None:
         evaluator = NeuralEvaluator.random(game, seed=rng, **layout)
     elif any(value is not None for value in shape.values()):
@@ -91,7 +93,8 @@ def train_network(
     network_for(game, evaluator).compile(game)  # refuses a network for another game
     settings = _settings(chosen, len(evaluator.weights))
     threads = whole("threads", _cores() if threads is None else threads, 1, 1024)
-    with Rounds(game, evaluator, settings, int(rng.integers(1 << 63)), threads, executor) as rounds:
+    key = int(rng.integers(1 << 63))
+    with Rounds(game, evaluator, settings, key, threads, executor, trained) as rounds:
         return run_training(rounds, limit, checkpoint, checkpoint_seconds, progress)
 
 
