@@ -81,7 +81,9 @@ class LinearEvaluator(LearnedEvaluator):
         low, high = squash_range(game)
         incremental = provides(game, "feature_changes") and is_deterministic(game)
         trusted = is_library(type(game))
-        return Linear(weights, self.squash, incremental, trusted, (low + high) / 2, (high - low) / 2)
+        return Linear(
+            weights, self.squash, incremental, trusted, (low + high) / 2, (high - low) / 2
+        )
 
     def save(self, path: StrPath) -> None:
         """Write an `.npz` file."""

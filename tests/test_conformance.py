@@ -24,6 +24,7 @@ def test_a_game_reads_the_positions_that_it_writes(name):
     game, rng = games.load(name), np.random.default_rng(0)
     state = game.start()
     for _ in range(30):
-        assert tuple(game.parse(game.format(state))) == tuple(state)
+        write = getattr(game, "xgid", game.format)  # a Position ID does not say whose turn it is
+        assert tuple(game.parse(write(state))) == tuple(state)
         if not game.terminal(state):
             state = game.apply(state, rng.choice(list(game.actions(state))), seed=rng)

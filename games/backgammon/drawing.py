@@ -1,4 +1,4 @@
-"""The board as text and as SVG. X, player 0, is at the bottom; points are numbered for the mover."""
+"""The board as text and SVG. X, player 0, is at the bottom. Points are numbered for the mover."""
 
 from games import svg
 from games.backgammon.board import BAR, OFF, OTHER, SIDE, Position, counts, is_over, pips
@@ -82,4 +82,6 @@ def _stack(mark: str, checkers: int, middle: float, base: float, way: int) -> li
     fill, ink = (svg.PAPER, svg.INK) if mark == "X" else (svg.INK, svg.PAPER)
     heights = [base + way * (0.5 + n) for n in range(min(checkers, _SHOWN))]
     discs = [svg.disc(middle, height, fill, 0.47) for height in heights]
-    return discs + ([svg.text(middle, heights[-1], checkers, 0.45, ink)] if checkers > _SHOWN else [])
+    return discs + (
+        [svg.text(middle, heights[-1], checkers, 0.45, ink)] if checkers > _SHOWN else []
+    )

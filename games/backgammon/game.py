@@ -1,6 +1,6 @@
 """Backgammon for money, without the cube. A gammon counts 2 points and a backgammon 3."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,12 +17,22 @@ from games.backgammon.board import (
     turned,
     with_dice,
 )
-from games.backgammon.features import (CLASSIC_COUNT, EXPERT_COUNT, Features, board_units, changed_expert, changed_points, classic, expert)
+from games.backgammon.features import (
+    CLASSIC_COUNT,
+    EXPERT_COUNT,
+    Features,
+    board_units,
+    changed_expert,
+    changed_points,
+    classic,
+    expert,
+)
 from games.backgammon.moves import ROLL, played, plays
-from games.weights import shipped
+from games.weights import shipped_network
 from planning import Model
 from planning.compiler import options
 from planning.randomness import Seed, below
+from search import NeuralEvaluator
 
 _MEN = [{6: 5, 8: 3, 13: 5, 24: 2}.get(point, 0) for point in range(26)]
 START = from_counts(_MEN, _MEN, OPENING, 0)
@@ -41,7 +51,7 @@ class Backgammon(Model):
     feature_count: ClassVar[int] = EXPERT_COUNT
     classic_feature_count: ClassVar[int] = CLASSIC_COUNT
     player_names: ClassVar[tuple[str, str]] = ("X", "O")
-    python_only = (*Model.python_only, "xgid")
+    python_only = (*Model.python_only, "name_chances", "xgid")
 
     def start(self) -> Position:
         return START
@@ -105,8 +115,8 @@ class Backgammon(Model):
     def changed_classic_features(self, before: Position, after: Position) -> Features:
         yield from board_units(after, changed_points(before, after), 0, 1.0)
 
-    def default_evaluator(self) -> Any:
-        return shipped("backgammon")
+    def default_evaluator(self) -> NeuralEvaluator:
+        return shipped_network("backgammon")
 
     def network_presets(self) -> dict[str, dict[str, Any]]:
         """Settings for `search.train_network`. The dice explore, so no move is random."""
@@ -169,6 +179,14 @@ class Backgammon(Model):
     def format_chance(self, state: Position, action: int, after: Position) -> str:
         dice = "-".join(identifiers.dice_text(after))
         return dice and f"{self.player_names[after.turn]} rolls {dice}"
+
+    def name_chances(self, chances: Mapping[float, float]) -> dict[str, float]:
+        """What `search.chances` gives, as players quote it: each chance includes the rarer ones."""
+        least = {"win": 1, "gammon": 2, "backgammon": 3, "lose_gammon": -2, "lose_backgammon": -3}
+        return {
+            name: sum(chance for result, chance in chances.items() if result / points >= 1)
+            for name, points in least.items()
+        }
 
     def draw(self, state: Position) -> str:
         return drawing.as_text(state)

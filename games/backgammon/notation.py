@@ -55,7 +55,8 @@ def find_play(state: Position, text: str, legal: Sequence[int]) -> int | None:
     if not found or not all(found) or len(text) > _LONGEST or ROLL in legal:
         return None
     wanted, theirs = counts(state)
-    landings, starred = set(), set()
+    landings: set[int] = set()
+    starred: set[int] = set()
     for path in filter(None, found):
         names = re.split("[/-]", path[1])
         points = [int(_NUMBERS.get(name.strip("*"), name.strip("*"))) for name in names]

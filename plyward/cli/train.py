@@ -83,7 +83,9 @@ def train(
         report(_fit(model, positions, output), as_json)
         return
     if curve is not None and (curve.resolve() == output.resolve() or not curve.parent.is_dir()):
-        raise ValueError(f"cannot write the curve to {curve}: give a new file in an existing folder")
+        raise ValueError(
+            f"cannot write the curve to {curve}: give a new file in an existing folder"
+        )
     first = None if start is None else search.load_evaluator(start)
     limit = Limit(episodes=_EPISODES if episodes is seconds is None else episodes, seconds=seconds)
     common |= {"evaluator": first, "seed": seed, "checkpoint": output, "progress": True}
@@ -119,7 +121,9 @@ def _is_neural(game: Any, start: Any, linear: dict[str, Any], neural: dict[str, 
     for_neural = [f"--{name.replace('_', '-')}" for name in neural]
     for_neural += ["--start"] * isinstance(start, NeuralEvaluator)
     if for_linear and for_neural:
-        raise ValueError(f"{for_linear[0]} is for a linear evaluator, {for_neural[0]} for a network")
+        raise ValueError(
+            f"{for_linear[0]} is for a linear evaluator, {for_neural[0]} for a network"
+        )
     asked = isinstance(start, NeuralEvaluator) or "hidden" in neural or "preset" in neural
     if asked or (hasattr(game, "network_presets") and not for_linear):
         return True

@@ -87,7 +87,7 @@ def _is_proven(worker: Worker, score: int, taint: int) -> bool:
 def _search_root(rules: Rules, worker: Worker, state: Any, depth: int, expected: int) -> int:
     carried = 0.0
     if worker.evaluator.incremental:
-        carried = worker.evaluator.sum(rules, state)  # type: ignore[union-attr]
+        carried = worker.evaluator.sum(rules, state)
     path = Path(0.0, 1.0, carried, 0, 0, 0)
     worker.lines.clear(0)
     if worker.solving:

@@ -258,7 +258,7 @@ def act(
         return chance.average(rules, worker, state, action, path, alpha, beta, depth, on_line)
     after, reward = rules.step(state, action)
     if worker.evaluator.incremental and not worker.solving:
-        carried = worker.evaluator.sum_after(rules, path.carried, state, action)  # type: ignore[union-attr]
+        carried = worker.evaluator.sum_after(rules, path.carried, state, action)
         path = path._replace(carried=carried)
     return arrive(rules, worker, mover, after, reward, path, alpha, beta, depth, on_line)
 

@@ -17,7 +17,7 @@ _MARGIN = 1e-3
 def heuristic(rules: Rules, worker: Worker, state: Any, path: Path) -> float:
     """The total that the evaluator expects, kept strictly inside the game's `value_range`."""
     if worker.evaluator.incremental:
-        value = worker.evaluator.from_sum(path.carried)  # type: ignore[union-attr]
+        value = worker.evaluator.from_sum(path.carried)
     else:
         value = worker.evaluator.value(rules, state)
     if math.isnan(value):

@@ -50,7 +50,7 @@ def likely_cutoff(
         if allowed:
             after, carried = conform(rules.state, passed), 0.0
             if worker.evaluator.incremental:
-                carried = worker.evaluator.sum(rules, after)  # type: ignore[union-attr]
+                carried = worker.evaluator.sum(rules, after)
             worker.order.played[path.ply + 1] = 0
             path = path._replace(gained=-path.gained, carried=carried, ply=path.ply + 1)
             below = max(depth - 4 - depth // 4, 1)  # a ply is needed to see a threat to win

@@ -57,7 +57,9 @@ class Run:
 
         def work(number: int, budget: Budget) -> int:
             rng = make_rng(seeds[number])
-            search = settings.new_search(rules, grown[number], for_thread(valuer, number), rng, budget)
+            search = settings.new_search(
+                rules, grown[number], for_thread(valuer, number), rng, budget
+            )
             search.rollouts.allowed = -(-budget.allowed("steps") // len(seeds))
             if priors is not None or settings.noise:
                 _prepare_root(rules, search, priors, settings.noise)

@@ -28,7 +28,7 @@ def chances(
     evaluator: NeuralEvaluator | None = None,
     **options: Any,
 ) -> dict[float, float]:
-    """The chance of each of a game's `results` for the player to move. Their mean is minimax's value.
+    """The chance of each of a game's `results` for the player to move. They sum to 1.
 
     Args:
         action: The action to play, as itself or in notation; by default the best.
@@ -38,7 +38,9 @@ def chances(
     """
     check_searchable(game)
     if not (results := results_of(game)):
-        raise MissingMethodError(f"chances needs results, which {type(game).__name__} does not have")
+        raise MissingMethodError(
+            f"chances needs results, which {type(game).__name__} does not have"
+        )
     evaluator, rules, state = network_for(game, evaluator), bind(game), game.adopt(state)
     depth = whole("depth", depth, 1, 64)
     rules.check_state(state)

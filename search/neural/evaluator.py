@@ -58,7 +58,9 @@ class NeuralEvaluator(LearnedEvaluator):
             below.shape[1] + 1 != len(above) for below, above in itertools.pairwise(matrices)
         ):
             raise ValueError("each layer must be a matrix with a row for each input and the bias")
-        self.sizes = _checked_sizes([len(m) - 1 for m in matrices[:1]] + [m.shape[1] for m in matrices])
+        self.sizes = _checked_sizes(
+            [len(m) - 1 for m in matrices[:1]] + [m.shape[1] for m in matrices]
+        )
         """The number of inputs, then of units in each layer."""
         if not all(np.isfinite(matrix).all() for matrix in matrices):
             raise ValueError("a network's weights must be finite")
@@ -136,7 +138,10 @@ class NeuralEvaluator(LearnedEvaluator):
         trusted = is_library(type(game))
         room = min(2 * wanted[0], MAX_ACTIVE) if trusted else MAX_ACTIVE
         first = Layer(self.sizes, self.activation == "relu", weights, changes, room)
-        encoding = getattr(type(game), self.inputs), getattr(type(game), f"changed_{self.inputs}", None)
+        encoding = (
+            getattr(type(game), self.inputs),
+            getattr(type(game), f"changed_{self.inputs}", None),
+        )
         bounds = value_range(game) if squash_range(game) == value_range(game) else None
         network = Network(bind(game), first, encoding, results, bounds, trusted)
         vars(network).update(weights=weights, _again=functools.partial(self.compile, game))
@@ -187,7 +192,9 @@ def results_of(game: Model) -> tuple[float, ...]:
     results = tuple(map(float, getattr(game, "results", None) or ()))
     mirrored = game.players == 1 or results == tuple(-result for result in reversed(results))
     ordered = all(low < high for low, high in itertools.pairwise(results))
-    if results and not (2 <= len(results) <= OUTPUTS and ordered and mirrored and game.discount == 1):
+    if results and not (
+        2 <= len(results) <= OUTPUTS and ordered and mirrored and game.discount == 1
+    ):
         raise ModelError(
             f"results must be 2 to {OUTPUTS} rewards in rising order, with the negative of each if "
             f"there are two players, in a game with no discount; not {results!r:.80}"

@@ -47,7 +47,9 @@ def padded_widths(sizes: Sequence[int]) -> list[int]:
 
 
 def _block(width: int) -> Lanes:
-    return Lanes(max(size for size in (OUTPUTS, *range(CHUNK, _WIDEST + 1, CHUNK)) if width % size == 0))
+    return Lanes(
+        max(size for size in (OUTPUTS, *range(CHUNK, _WIDEST + 1, CHUNK)) if width % size == 0)
+    )
 
 
 class Layer(Struct):
@@ -79,7 +81,9 @@ class Layer(Struct):
         self.above: Any = None
         if len(sizes) > 2:
             rest = None if changes is None else changes[size:]
-            self.above = Layer(sizes[1:], rectified, weights[size:], rest, self.width, not rectified)
+            self.above = Layer(
+                sizes[1:], rectified, weights[size:], rest, self.width, not rectified
+            )
             self.above.rows[: self.units + 1] = np.arange(self.units + 1)
 
     @options(inline=True)
@@ -151,7 +155,9 @@ class Layer(Struct):
             for at in range(0, above.width, above.block.width):
                 row = load(above.block, above.weights, unit * above.width + at)
                 error += lane_sum(row * load(above.block, above.work, above.width + at))
-            self.work[self.width + unit] = error if self.rectified else error * output * (1 - output)
+            self.work[self.width + unit] = (
+                error if self.rectified else error * output * (1 - output)
+            )
 
     def _add_changes(self) -> None:
         changes: Any = self.changes
@@ -184,7 +190,12 @@ class Network(Struct):
         bounds: tuple[float, float] | None,
         trusted: bool,
     ) -> None:
-        self.first, self.lanes, self.incremental, self.trusted = first, Lanes(OUTPUTS), False, trusted
+        self.first, self.lanes, self.incremental, self.trusted = (
+            first,
+            Lanes(OUTPUTS),
+            False,
+            trusted,
+        )
         self.features, self.changed_features = encoding
         self.results, self.squash = len(results), bounds is not None
         low, high = bounds or (-1.0, 1.0)
@@ -237,7 +248,9 @@ class Network(Struct):
             store(self.lanes, self.forecast, 0, odds / lane_sum(odds))
         else:
             total = lane_sum(sums)
-            self.forecast[0] = self.middle + self.radius * math.tanh(total) if self.squash else total
+            self.forecast[0] = (
+                self.middle + self.radius * math.tanh(total) if self.squash else total
+            )
 
     def learn(self, rules: Rules, state: Any, target: Vector, step: float) -> float:
         """Add `step` times the way downhill to the layers' `changes`. Gives the error in value.

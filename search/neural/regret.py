@@ -48,8 +48,13 @@ def _regret(
         if not rules.terminal(state):
             begin(judge)
             begin(pupil)
-            best, chosen = best_action(rules, judge, state, actions), best_action(rules, pupil, state, actions)
-            lost += action_value(rules, judge, state, best) - action_value(rules, judge, state, chosen)
+            best, chosen = (
+                best_action(rules, judge, state, actions),
+                best_action(rules, pupil, state, actions),
+            )
+            lost += action_value(rules, judge, state, best) - action_value(
+                rules, judge, state, chosen
+            )
             state = rules.sample(state, best, rng)[0]
         if rules.terminal(state):
             state = rules.sample_start(rng)

@@ -89,7 +89,10 @@ def rollouts(
         lines = whole("actions", actions, 1)
         ranked = minimax(game, state, Limit(depth=1), evaluator=evaluator, lines=lines)
         actions = [line.actions[0] for line in ranked.lines]
-    legal = [game.legal_action(state, action) for action in ([actions] if isinstance(actions, str) else actions)]
+    legal = [
+        game.legal_action(state, action)
+        for action in ([actions] if isinstance(actions, str) else actions)
+    ]
     if not (legal := list({identity(action): action for action in legal}.values())):
         raise ValueError("actions is empty: give at least one, or a number")
     played = rules.new_store(rules.action, len(legal))
@@ -101,7 +104,9 @@ def rollouts(
         sums = np.zeros((len(legal), OUTPUTS + 2))
         forecaster = Forecaster(rules, evaluator.compile(game))
         if number < share.allowed("episodes"):
-            _roll_out(rules, forecaster, root, played, make_rng(0), (key, number, threads), sums, share)
+            _roll_out(
+                rules, forecaster, root, played, make_rng(0), (key, number, threads), sums, share
+            )
         return sums
 
     limit = _DEFAULT if limit is None or limit == Limit() else limit

@@ -19,6 +19,7 @@ from planning.parameters import real, whole
 from planning.randomness import make_rng
 from planning.remote import capacity, submit
 from planning.rules import Store
+from search.evaluators import describe
 from search.neural.evaluator import KIND, VERSION, NeuralEvaluator
 from search.neural.network import Floats
 from search.neural.regret import Judge
@@ -59,10 +60,13 @@ class Rounds(contextlib.ExitStack):
     ) -> None:  # fmt: skip
         super().__init__()
         self.game, self.rules, self.settings, self.key = game, bind(game), settings, key
-        self.latest = NeuralEvaluator(start.layers, **start.settings() | {"game": game})
+        self.latest = start.copy()
+        self.latest.game = describe(game)
         self.mean = self.latest.copy()
         self.soap = Soap(self.latest.layers) if settings.optimiser == "soap" else None
-        self.changes = self.latest.weights if self.soap is None else aligned_zeros(len(start.weights))
+        self.changes = (
+            self.latest.weights if self.soap is None else aligned_zeros(len(start.weights))
+        )
         self.learner = self.latest.compile(game, self.changes)
         self.executor, self.shares = executor, threads if executor is None else capacity(executor)
         self.warm_up = 0 if trained else _WARM_UP
@@ -129,7 +133,9 @@ class Rounds(contextlib.ExitStack):
             watch.halt[0] = 1
             raise
 
-    def _play_elsewhere(self, ranges: list[tuple[int, int]], lam: float, watch: Budget) -> list[Record]:
+    def _play_elsewhere(
+        self, ranges: list[tuple[int, int]], lam: float, watch: Budget
+    ) -> list[Record]:
         assert self.executor is not None
         job = self.game, self.latest, self.settings._replace(lam=lam), self.key
         futures = [submit(self.executor, _play_share, *job, *games) for games in ranges]
@@ -161,7 +167,10 @@ class Rounds(contextlib.ExitStack):
                     raise ValueError("the weights diverged: lower alpha")
                 if watch.halted():
                     return
-                self.updates, self.squared_error = self.updates + len(batch), self.squared_error + error
+                self.updates, self.squared_error = (
+                    self.updates + len(batch),
+                    self.squared_error + error,
+                )
                 if self.soap is not None:
                     self.soap.step(self.latest.layers, self.latest.split(self.changes), alpha)
                     self.changes[:] = 0

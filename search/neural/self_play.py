@@ -82,7 +82,12 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
         table.positions[table.count + ply], table.carries[ply] = position, carry
         if table.lam > 0:
             network.next_value(rules, position) if ply else network.value(rules, position)
-            store(network.lanes, table.forecasts, ply * OUTPUTS, load(network.lanes, network.forecast, 0))
+            store(
+                network.lanes,
+                table.forecasts,
+                ply * OUTPUTS,
+                load(network.lanes, network.forecast, 0),
+            )
         if ply % 8 == 0:  # before rounding errors can build up
             begin(network)
         forecaster.begin(rules.player(position))
@@ -113,7 +118,9 @@ def _pass_errors_back(rules: Rules, table: Table, length: int) -> None:
     forecaster, lanes = table.forecaster, table.forecaster.network.lanes
     for ply in range(length - 1 if table.lam > 0 else 0, 0, -1):
         row = table.count + ply
-        error = load(lanes, table.targets, row * OUTPUTS) - load(lanes, table.forecasts, ply * OUTPUTS)
+        error = load(lanes, table.targets, row * OUTPUTS) - load(
+            lanes, table.forecasts, ply * OUTPUTS
+        )
         store(lanes, table.forecasts, 0, error)  # the first position's forecast is never needed
         forecaster.begin(rules.player(table.positions[row - 1]))
         forecaster.add(table.forecasts, rules.player(table.positions[row]), table.carries[ply])

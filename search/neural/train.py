@@ -79,12 +79,13 @@ def train_network(
     check_searchable(game)
     shape = {"hidden": hidden, "activation": activation, "inputs": inputs}
     given = shape | {
-        "optimiser": optimiser, "alpha": alpha, "settling": settling, "lam": lam, "epsilon": epsilon,
-        "targets": targets, "replay": replay, "batch": batch, "games_per_round": games_per_round,
+        "optimiser": optimiser, "alpha": alpha, "settling": settling, "lam": lam,
+        "epsilon": epsilon, "targets": targets, "replay": replay, "batch": batch,
+        "games_per_round": games_per_round,
     }  # fmt: skip
     chosen = _preset(game, preset) | {name: v for name, v in given.items() if v is not None}
     rng = make_rng(seed)
-    layout = {name: chosen.pop(name) for name in shape if name in chosen}
+    layout: dict[str, Any] = {name: chosen.pop(name) for name in shape if name in chosen}
     trained = evaluator is not None
     if evaluator is None:
         evaluator = NeuralEvaluator.random(game, seed=rng, **layout)

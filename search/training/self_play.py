@@ -57,7 +57,7 @@ class Learner(Struct):
             raise ValueError("the weights diverged: lower alpha")
         self.updates += 1
         self.squared_error += error * error
-        scale = self.worker.evaluator.scale()  # type: ignore[union-attr]
+        scale = self.worker.evaluator.scale()
         self.traces.learn(self.alpha / (1.0 + self.episodes / self.settling) ** 0.5 * error / scale)
 
 
@@ -172,6 +172,6 @@ def _mark_feature(
     marking: tuple[Learner, float], feature: tuple[int, float]
 ) -> tuple[Learner, float]:
     learner, scale = marking
-    index = learner.worker.evaluator.checked(feature[0])  # type: ignore[union-attr]
+    index = learner.worker.evaluator.checked(feature[0])
     learner.traces.mark(index, scale * feature[1])
     return marking

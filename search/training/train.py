@@ -1,8 +1,6 @@
 """Trains a linear evaluator by self-play, with checkpoints."""
 
 import math
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,18 +11,23 @@ from planning.compiler import provides
 from planning.errors import FormatError
 from planning.files import StrPath, load_archive, save_archive
 from planning.learning.traces import Traces
-from planning.limit import Limit, Stop
+from planning.limit import Limit
 from planning.model import Model
 from planning.parameters import real, whole
 from planning.randomness import Seed, make_rng
-from planning.result import Result
 from search.alphabeta.minimax import check_searchable
 from search.alphabeta.run import room_to_recurse
 from search.alphabeta.table import Table
 from search.alphabeta.worker import Log, Worker
 from search.evaluators import KIND, VERSION, LinearEvaluator
 from search.training.self_play import Learner, play_games
-from search.training.session import TrainingResult, check_same, next_point, run_training, training_in
+from search.training.session import (
+    TrainingResult,
+    check_same,
+    next_point,
+    run_training,
+    training_in,
+)
 
 Method = Literal["td", "td_leaf", "treestrap"]
 
@@ -131,9 +134,7 @@ class _Run:
         point = next_point(learner.episodes)
         play_games(self.rules, learner, budget, min(point, learner.episodes + self.batch))
         self.batch = (
-            min(2 * self.batch, point)
-            if budget.seconds - began < seconds
-            else -(-self.batch // 2)
+            min(2 * self.batch, point) if budget.seconds - began < seconds else -(-self.batch // 2)
         )
         if learner.episodes == point and learner.updates:
             self.curve.append((point, math.sqrt(learner.squared_error / learner.updates)))
