@@ -187,7 +187,7 @@ def _summary(picture: str, fields: dict[str, Any]) -> str:
     parts = [picture, format_fields(shown)]
     rows: list[dict[str, Any]] = fields.get("moves") or fields.get("lines") or []
     if fields.get("chances"):
-        columns = [name for name in ("value", "standard_error") if name in rows[0]]
+        columns: list[str] = [name for name in ("value", "standard_error") if name in rows[0]]
         table = (
             [row["move"], *(f"{row[name]:.3f}" for name in columns)]
             + [f"{chance:.1%}" for chance in row["chances"].values()]

@@ -15,6 +15,7 @@ from planning.compiler.lanes import aligned_zeros
 from planning.compiler.snapshot import is_library
 from planning.errors import FormatError, MissingMethodError, ModelError
 from planning.files import StrPath, load_archive, save_archive
+from planning.mdp.rows import as_floats
 from planning.model import Model, require
 from planning.parameters import whole
 from planning.randomness import Seed, make_rng
@@ -53,7 +54,7 @@ class NeuralEvaluator(LearnedEvaluator):
         inputs: str = "features",
         game: Model | str = "",
     ) -> None:
-        matrices = [np.asarray(layer, np.float32) for layer in layers]
+        matrices = [np.asarray(as_floats("a layer", layer), np.float32) for layer in layers]
         if any(matrix.ndim != 2 for matrix in matrices) or any(
             below.shape[1] + 1 != len(above) for below, above in itertools.pairwise(matrices)
         ):

@@ -1,4 +1,4 @@
-"""How much a network in training loses a move, as the game's own evaluator sees it.
+"""How much a network in training loses a move, as the game's own network sees it.
 
 The error of TD updates is mostly luck, so it says little of strength. This measure only reports:
 it has no bearing on the weights.
@@ -7,25 +7,32 @@ it has no bearing on the weights.
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from planning.binding import bind
-from planning.compiler import kernel, provides
+from planning.compiler import Struct, kernel, provides
 from planning.model import Model
 from planning.randomness import make_rng
-from planning.rules import MAX_ACTIONS, Rules, Store
-from search.evaluators import Compiled
+from planning.rules import MAX_ACTIONS, Rules
 from search.lookahead import action_value, begin, best_action
 from search.neural.evaluator import NeuralEvaluator
+from search.neural.network import Network
 
 _POSITIONS = 1000
 
 
-class Judge:
-    """A game's own network, which asks a pupil about the positions of its own games."""
+class Judge(Struct):
+    """A game's own network, with positions from its games and their best values."""
+
+    python_only = ("of", "regret")
 
     def __init__(self, game: Model, network: NeuralEvaluator) -> None:
-        self.game, self.rules, self.network = game, bind(game), network.compile(game)
-        self.actions = self.rules.new_store(self.rules.action, MAX_ACTIONS)
+        self._game, rules = game, bind(game)
+        self.network, self.rng = network.compile(game), make_rng(0)
+        self.actions = rules.new_store(rules.action, MAX_ACTIONS)
+        self.states = rules.new_store(rules.state, _POSITIONS)
+        self.values: NDArray[np.float64] = np.zeros(_POSITIONS)
+        self.count = 0
 
     @classmethod
     def of(cls, game: Model) -> Self | None:
@@ -35,27 +42,25 @@ class Judge:
 
     def regret(self, network: NeuralEvaluator) -> float:
         """The mean value that a network's moves give up."""
-        rules, pupil = self.rules, network.compile(self.game)
-        return _regret(rules, self.network, pupil, self.actions, make_rng(0))
+        return _regret(bind(self._game), self, network.compile(self._game))
 
 
 @kernel
-def _regret(
-    rules: Rules, judge: Compiled, pupil: Compiled, actions: Store, rng: np.random.Generator
-) -> float:
-    lost, state = 0.0, rules.sample_start(rng)
-    for _ in range(_POSITIONS):
+def _regret(rules: Rules, judge: Judge, pupil: Network) -> float:
+    state, lost = rules.sample_start(judge.rng), 0.0
+    for _ in range(0 if judge.count else _POSITIONS):
         if not rules.terminal(state):
-            begin(judge)
-            begin(pupil)
-            best, chosen = (
-                best_action(rules, judge, state, actions),
-                best_action(rules, pupil, state, actions),
-            )
-            lost += action_value(rules, judge, state, best) - action_value(
-                rules, judge, state, chosen
-            )
-            state = rules.sample(state, best, rng)[0]
+            best = best_action(rules, judge.network, state, judge.actions)
+            judge.states[judge.count] = state
+            judge.values[judge.count] = action_value(rules, judge.network, state, best)
+            judge.count += 1
+            state = rules.sample(state, best, judge.rng)[0]
         if rules.terminal(state):
-            state = rules.sample_start(rng)
-    return max(lost / _POSITIONS, 0.0)
+            state = rules.sample_start(judge.rng)
+    begin(judge.network)
+    for index in range(judge.count):
+        chosen = best_action(rules, pupil, judge.states[index], judge.actions)
+        lost += judge.values[index] - action_value(
+            rules, judge.network, judge.states[index], chosen
+        )
+    return max(lost / max(judge.count, 1), 0.0)

@@ -10,7 +10,8 @@ import numpy as np
 from search.neural.network import Floats
 
 _MOMENTUM, _SCALE_MEMORY, _BASIS_MEMORY = 0.9, 0.99, 0.95
-_LONGEST_ROTATED = 1024  # a longer side of a matrix keeps its own axes
+LONGEST_ROTATED = 1024
+"""A longer side of a matrix keeps its own axes."""
 
 
 class Soap:
@@ -23,7 +24,7 @@ class Soap:
             for name in ("mean", "square"):
                 self.arrays[f"{name}{number}"] = np.zeros(layer.shape, np.float32)
             for axis, size in enumerate(layer.shape):
-                if size <= _LONGEST_ROTATED:
+                if size <= LONGEST_ROTATED:
                     self.arrays[f"gram{number}_{axis}"] = np.zeros((size, size), np.float32)
                     self.arrays[f"basis{number}_{axis}"] = np.eye(size, dtype=np.float32)
 

@@ -16,9 +16,9 @@ from planning.randomness import Seed, make_rng
 from search.alphabeta.minimax import check_searchable
 from search.neural.evaluator import Activation, NeuralEvaluator, network_for
 from search.neural.rounds import Rounds, Settings
+from search.neural.soap import LONGEST_ROTATED
 from search.training.session import TrainingResult, run_training
 
-_MOST_FOR_SOAP = 1 << 21  # weights: beyond this, only steps that skip absent features are quick
 _COMMON = {"lam": 0.5, "epsilon": 0.1, "targets": "sampled", "replay": 1, "games_per_round": 128}
 _BY_OPTIMISER = {
     "sgd": {"alpha": 0.02, "settling": 50_000, "batch": 1},
@@ -64,7 +64,8 @@ def train_network(
         evaluator: The network to start from, which is not changed; by default a random one.
         hidden: The units in each hidden layer of a random network, with their `activation`, and
             the method that yields its `inputs`.
-        optimiser: "sgd" steps after each position, and "soap" after each `batch`.
+        optimiser: "sgd" steps after each position, and "soap" after each `batch`. The default is
+            "soap", unless there are 1,024 inputs or more.
         alpha: The step size, which falls as 1 / sqrt(1 + episodes / settling).
         lam: λ, how far back an error reaches. From random weights, it starts at 1 and comes down to
             this over 1,000 games.
@@ -92,7 +93,7 @@ def train_network(
     elif any(value is not None for value in shape.values()):
         raise ValueError("the evaluator to start from settles hidden, activation and inputs")
     network_for(game, evaluator).compile(game)  # refuses a network for another game
-    settings = _settings(chosen, len(evaluator.weights))
+    settings = _settings(chosen, evaluator.sizes)
     threads = whole("threads", _cores() if threads is None else threads, 1, 1024)
     key = int(rng.integers(1 << 63))
     with Rounds(game, evaluator, settings, key, threads, executor, trained) as rounds:
@@ -111,8 +112,9 @@ def _preset(game: Model, name: str | None) -> dict[str, Any]:
     return dict(presets[name] if name is not None else next(iter(presets.values()), {}))
 
 
-def _settings(chosen: dict[str, Any], weights: int) -> Settings:
-    optimiser = chosen.get("optimiser", "soap" if weights <= _MOST_FOR_SOAP else "sgd")
+def _settings(chosen: dict[str, Any], sizes: Sequence[int]) -> Settings:
+    # With many sparse features, steps that skip the absent ones learn sooner.
+    optimiser = chosen.get("optimiser", "soap" if max(sizes) < LONGEST_ROTATED else "sgd")
     if optimiser not in _BY_OPTIMISER:
         raise ValueError(f"optimiser must be sgd or soap, not {optimiser!r:.80}")
     given = _COMMON | _BY_OPTIMISER[optimiser] | chosen
