@@ -5,6 +5,7 @@ forecast after the best action there. With λ, the errors of later positions are
 is the forward view of eligibility traces: the same updates, with no trace for each weight.
 """
 
+import math
 from typing import Final
 
 import numpy as np
@@ -21,6 +22,8 @@ from search.neural.forecasts import Forecaster
 from search.neural.network import OUTPUTS, Floats, Network
 from search.training.self_play import LONGEST_GAME
 
+_FADED = 1e-4  # a discount this deep leaves nothing that matters at the start
+
 
 class Table(Struct):
     """Where one thread plays its games, and the record of them."""
@@ -35,6 +38,10 @@ class Table(Struct):
         self.forecaster, self.rng, self.key = Forecaster(rules, network), make_rng(0), key
         self.expected = expected and provides(rules.source, "afterstate")
         self.lam, self.epsilon = lam, epsilon
+        discount = float(rules.source.discount)
+        fading = math.log(_FADED, max(discount, _FADED)) if discount < 1 else LONGEST_GAME
+        self.longest = min(int(fading) + 2, LONGEST_GAME)
+        """Where an episode is cut off. The last position's forecast stands for the rest."""
         self.positions = rules.new_store(rules.state, 2 * LONGEST_GAME)
         self.targets = np.zeros(2 * LONGEST_GAME * OUTPUTS, np.float32)
         self.count = 0
@@ -76,7 +83,7 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
     if rules.terminal(state):
         return 0
     action, carry = rules.random_action(state, forecaster.actions, table.rng), 0.0
-    for ply in range(LONGEST_GAME):
+    for ply in range(table.longest):
         if rules.terminal(position) or budget.spend(1):
             return ply
         table.positions[table.count + ply], table.carries[ply] = position, carry
@@ -111,7 +118,7 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
         position = state = rules.sample(state, action, table.rng)[0]
         if provides(rules.model, "afterstate"):
             position = rules.afterstate(before, action)[0]
-    return LONGEST_GAME
+    return table.longest
 
 
 def _pass_errors_back(rules: Rules, table: Table, length: int) -> None:
