@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from planning.binding import bind, falls_back
 from planning.compiler import NeedsInterpreter, Struct, fold, kernel, options, provides
 from planning.compiler.snapshot import is_library
-from planning.errors import FormatError, InterpretedWarning, MissingMethodError, ModelError, warn
-from planning.files import StrPath, load_archive, save_archive
+from planning.errors import InterpretedWarning, MissingMethodError, ModelError, warn
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.mdp.rows import as_floats
 from planning.model import Model, is_deterministic, require
 from planning.rules import Rules, Store
@@ -97,10 +97,8 @@ class LinearEvaluator(LearnedEvaluator):
     def load(cls, path: StrPath) -> Self:
         """Read what `save` wrote, or the weights in a training checkpoint."""
         meta, arrays = load_archive(path, {KIND: VERSION})
-        try:
+        with refusing_damage(path):
             return cls(arrays["weights"], squash=meta["squash"], game=str(meta["game"]))
-        except (KeyError, ValueError) as error:
-            raise FormatError(f"{path} is damaged: {error}") from None
 
 
 Evaluator = LearnedEvaluator | Callable[[Any], float]

@@ -138,6 +138,23 @@ def _(path):
     assert np.array_equal(resumed.evaluator.weights, stored.weights)
 
 
+@checks("neural_evaluator_1.npz")
+def _(path):
+    network = search.load_evaluator(path)
+    assert repr(network) == "NeuralEvaluator(22-2-1 relu for TabularNim(stones=21))"
+    assert network.layers[1].tolist() == [[0.5], [-1], [0.25]]
+    assert network.layers[0][:, 0].tolist() == [stones / 8 for stones in range(23)]
+
+
+@checks("neural_evaluator_1_checkpoint.npz")
+def _(path):
+    stored, options = search.load_evaluator(path), {"hidden": 3, "batch": 32, "checkpoint": path}
+    resumed = search.train_network(TabularNim(21), planning.Limit(episodes=100), **options)
+    assert (resumed.episodes, resumed.curve[0][0], stored.sizes) == (100, 64, (22, 3, 1))
+    assert np.array_equal(resumed.evaluator.weights, stored.weights)
+    assert load_archive(path, {"neural evaluator": 1})[1]["square0"].any()
+
+
 @pytest.mark.parametrize("name", sorted({path.name for path in STORED.iterdir()} | CHECKS.keys()))
 def test_a_stored_file_opens_whole(name, tmp_path):
     shutil.copy(STORED / name, tmp_path)

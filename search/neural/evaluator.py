@@ -13,8 +13,8 @@ from planning.binding import bind
 from planning.compiler import provides
 from planning.compiler.lanes import aligned_zeros
 from planning.compiler.snapshot import is_library
-from planning.errors import FormatError, MissingMethodError, ModelError
-from planning.files import StrPath, load_archive, save_archive
+from planning.errors import MissingMethodError, ModelError
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.mdp.rows import as_floats
 from planning.model import Model, require
 from planning.parameters import whole
@@ -164,10 +164,8 @@ class NeuralEvaluator(LearnedEvaluator):
     def load(cls, path: StrPath) -> "NeuralEvaluator":
         """Read what `save` wrote, or the network in a training checkpoint."""
         meta, arrays = load_archive(path, {KIND: VERSION})
-        try:
+        with refusing_damage(path):
             return _rebuilt(meta, arrays)
-        except (KeyError, TypeError, ValueError) as error:
-            raise FormatError(f"{path} is damaged: {error}") from None
 
 
 def _rebuilt(meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> NeuralEvaluator:

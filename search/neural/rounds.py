@@ -12,8 +12,7 @@ import numpy as np
 from planning.binding import bind, falls_back
 from planning.budget import Budget
 from planning.compiler.lanes import aligned_zeros
-from planning.errors import FormatError
-from planning.files import StrPath, load_archive, save_archive
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.model import Model
 from planning.parameters import real, whole
 from planning.randomness import make_rng
@@ -196,12 +195,10 @@ class Rounds(contextlib.ExitStack):
             saved.compile(self.game)
         except ValueError as error:
             raise ValueError(f"{path} cannot be resumed: {error}") from None
-        try:
+        with refusing_damage(path):
             then = Settings(**training["settings"])
-        except (KeyError, TypeError) as error:
-            raise FormatError(f"{path} is damaged: {error}") from None
         check_same(path, _described(saved, then), _described(self.mean, self.settings))
-        try:
+        with refusing_damage(path):
             counts = [whole("a count", count, 0, (1 << 63) - 1) for count in training["counts"]]
             self.key, self.warm_up, self.episodes, self.steps, self.updates = counts
             self.squared_error = real("its error", training["squared_error"], 0)
@@ -213,8 +210,6 @@ class Rounds(contextlib.ExitStack):
                 raise ValueError("its two networks differ in shape")
             if self.soap is not None:
                 self.soap.restore(whole("its steps", training["soap_steps"], 0), arrays)
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise FormatError(f"{path} is damaged: {error}") from None
         self.mean.weights[:], self.latest.weights[:] = saved.weights, latest.weights
 
 

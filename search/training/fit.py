@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from planning.binding import bind, falls_back
 from planning.compiler import Struct, fold, kernel
 from planning.errors import ConvergenceWarning, ModelError, warn
+from planning.mdp.rows import as_floats
 from planning.model import Model
 from planning.rules import Rules, Store
 from search.evaluators import LinearEvaluator, feature_count, squash_range
@@ -37,7 +38,7 @@ def fit_evaluator(
         raise ValueError(f"method must be 'least_squares' or 'logistic', not {method!r}")
     if not 0 <= ridge < math.inf:
         raise ValueError(f"ridge must be zero or more, not {ridge!r}")
-    states, targets = list(states), np.asarray(values, float)
+    states, targets = list(states), as_floats("values", values)
     if not states or targets.shape != (len(states),):
         raise ValueError(f"{len(states)} states need one value each, not shape {targets.shape}")
     low, high = squash_range(game) if method == "logistic" else (-1e300, 1e300)

@@ -8,8 +8,7 @@ import numpy as np
 from planning.binding import bind, falls_back
 from planning.budget import Budget, ProgressOption
 from planning.compiler import provides
-from planning.errors import FormatError
-from planning.files import StrPath, load_archive, save_archive
+from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.learning.traces import Traces
 from planning.limit import Limit
 from planning.model import Model
@@ -155,7 +154,7 @@ class _Run:
         saved, learner = LinearEvaluator.load(path), self.learner
         training = training_in(path, load_archive(path, {KIND: VERSION})[0])
         saved.compile(self.rules.source)
-        try:
+        with refusing_damage(path):
             then = Settings(**training["settings"])
             episodes, steps, updates, squared_error = training["counts"]
             learner.episodes, learner.steps, learner.updates = (
@@ -167,8 +166,6 @@ class _Run:
             self.curve = [(int(count), float(error)) for count, error in training["curve"]]
             words = np.array(training["random"]["state"], np.uint64)
             learner.rng.bit_generator.state = training["random"] | {"state": {"state": words}}
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise FormatError(f"{path} is damaged: {error}") from None
         now = self.settings._asdict() | {"squash": self.evaluator.squash}
         check_same(path, then._asdict() | {"squash": saved.squash}, now)
         self.evaluator.weights[:] = saved.weights

@@ -14,7 +14,7 @@ from planning import Limit
 from plyward.cli import main
 from search import LinearEvaluator
 
-STORED = Path(__file__).with_name("nim_checkpoint_v1.npz")
+STORED = Path(__file__).parents[2] / "stored" / "linear_evaluator_1_checkpoint.npz"
 
 
 @dataclass(frozen=True)
@@ -82,16 +82,6 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     assert (resumed.episodes, resumed.steps, resumed.curve) == (300, whole.steps, whole.curve)
     assert whole.evaluator.weights.any()
     assert np.array_equal(LinearEvaluator.load(tmp_path / "c").weights, whole.evaluator.weights)
-
-
-def test_a_checkpoint_in_format_1_opens_whole_and_resumes(tmp_path):
-    stored = LinearEvaluator.load(STORED)
-    assert (stored.game, stored.squash, len(stored.weights)) == ("TabularNim(stones=21)", True, 22)
-    copy = shutil.copy(STORED, tmp_path)
-    resumed = search.train(TabularNim(21), Limit(episodes=100), checkpoint=copy)
-    assert (resumed.episodes, resumed.curve[0][0]) == (100, 64)
-    assert stored.weights[1] > 0
-    assert np.array_equal(resumed.evaluator.weights, stored.weights)
 
 
 def test_a_file_that_is_not_this_runs_checkpoint_is_left_alone(tmp_path):
