@@ -94,6 +94,8 @@ class _Table:
         if opponent:
             with _notice("Compiling the bot, the first time only..."):
                 self.bot.new_game(self.game)
+        if self.game.player(self.sitting.state) != self.seat:
+            self._draw()  # which shows the bot's first dice
         while True:
             self._play_on()
             self._draw()
@@ -143,7 +145,8 @@ class _Table:
             move = self.game.format_action(self.sitting.state, action)
             print(f"Hint: {one_line(move)}, worth {value:+z.2f} to you.")
         elif command == "moves":
-            print(textwrap.fill(one_line(", ".join(self.sitting.moves())), 80))
+            whole = [one_line(move).replace(" ", "\0") for move in self.sitting.moves()]
+            print(textwrap.fill(", ".join(whole), 80, break_on_hyphens=False).replace("\0", " "))
         elif command == "board":
             self._draw()
         else:
