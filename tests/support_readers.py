@@ -5,6 +5,7 @@ assertion about what it accepted. `tools/fuzz.py` and the property tests share t
 """
 
 import functools
+import io
 import json
 import math
 import warnings
@@ -55,6 +56,7 @@ def accepts(name, data, folder):
 
 
 def written(folder, name, data):
+    (folder / name).unlink(missing_ok=True)  # overwriting makes ext4 wait for the disk
     (folder / name).write_bytes(data)
     return folder / name
 
@@ -247,7 +249,8 @@ def archive(data, folder):
             name = sorted(arrays)[part % len(arrays)]
             arrays[name] = changed(arrays[name], how // 4 % 16, place, item)
     header = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    np.savez(path := folder / "a.npz", plyward=header, **arrays)
+    np.savez(packed := io.BytesIO(), plyward=header, **arrays)
+    path = written(folder, "a.npz", packed.getvalue())
     linear = planning.files.kind_of(path) == "linear evaluator"
     use(search.LinearEvaluator.load(path) if linear else planning.load(path))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from support_models import ROOT, Nim
+from support_readers import written
 from support_tables import transitions
 
 import games
@@ -201,10 +202,10 @@ def test_the_manual_lists_each_format_with_its_newest_version():
 
 
 def test_a_changed_byte_is_noticed_or_harmless(tmp_path):
-    whole, path = (STORED / "linear_evaluator_1.npz").read_bytes(), tmp_path / "model.npz"
+    whole = (STORED / "linear_evaluator_1.npz").read_bytes()
 
     def contents(data):
-        path.write_bytes(data)
+        path = written(tmp_path, "changed.npz", data)
         meta, arrays = load_archive(path, {"linear evaluator": 1})
         return meta, {name: (array.dtype, array.tolist()) for name, array in arrays.items()}
 
