@@ -18,7 +18,7 @@ StrPath = str | os.PathLike[str]
 
 MAX_INFLATION_BYTES = 1 << 30
 """The most by which an archive's contents may outgrow the file. Large ones are not compressed."""
-MAX_TEXT_BYTES = 1 << 30
+MAX_TEXT_BYTES = 1 << 29
 """The limit on a text file that is read whole."""
 
 _HEADER = "plyward"

@@ -16,6 +16,7 @@ from planning.mdp import MDP
 from planning.mdp.rows import Ints, Rows
 from planning.model import Model, require, supports
 from planning.rules import Rules, Store, values_in
+from planning.tables.climb import climbs_past
 from planning.tables.packed_labels import labels_of, sorted_order
 from planning.tables.walk import FINISHED, Walk, add_starts, expand
 from planning.tables.walk_limits import size_limit
@@ -58,19 +59,39 @@ def tabulate(
     with Budget(
         "tabulate", limit, "transitions", (), progress, lambda: {"states": walk.states.count}
     ) as budget:
+        if not (rules.interpreted or max_states or max_transitions):
+            _refuse_endless(rules, walk, budget)
         walk.run(rules, budget, lambda: _breadth_first(rules, walk, budget))
         _check_not_stopped(budget, walk)
         if passed := walk.too_big():
-            keyword = "max_transitions" if passed.endswith("transitions") else "max_states"
-            raise TooBigError(
-                f"{type(model).__name__} reaches over {passed}, such as "
-                f"{model.format(walk.states.values[walk.states.count - 1]):.80}, so its state "
-                f"space may be endless. If it is finite, solve planning.tabulate(model, {keyword}"
-                "=...), or use planning.lrtdp or search.mcts"
-            )
+            raise _too_big(model, passed, walk.states.values[walk.states.count - 1])
         table = _table(rules, walk, budget)
         _check_not_stopped(budget, walk)
     return table
+
+
+def _refuse_endless(rules: Rules, walk: Walk, budget: Budget) -> None:
+    """Walk a small part of the way to the limit, and then look for a short cut to it."""
+
+    def work() -> int:
+        far = walk.states.count > walk.max_states // 16
+        return FINISHED if far else _breadth_first(rules, walk, budget)
+
+    walk.run(rules, budget, work)
+    _check_not_stopped(budget, walk)
+    if walk.states.count > walk.max_states // 16 and not walk.too_big():
+        end = climbs_past(rules, walk, walk.max_states, budget)
+        if end is not None:
+            raise _too_big(rules.source, f"{walk.max_states:,} states", end[0])
+
+
+def _too_big(model: Model, passed: str, example: Any) -> TooBigError:
+    keyword = "max_transitions" if passed.endswith("transitions") else "max_states"
+    return TooBigError(
+        f"{type(model).__name__} reaches over {passed}, such as {model.format(example):.80}, so "
+        f"its state space may be endless. If it is finite, solve planning.tabulate(model, {keyword}"
+        "=...), or use planning.lrtdp or search.mcts"
+    )
 
 
 def small_table(model: Model) -> MDP | None:
@@ -92,6 +113,7 @@ def _breadth_first(rules: Rules, walk: Walk, budget: Budget) -> int:
         if status != FINISHED:
             return status
         number += 1
+    walk.state = number  # so that another call has nothing left to do
     return FINISHED
 
 

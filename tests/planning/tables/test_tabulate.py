@@ -228,6 +228,15 @@ def test_an_endless_state_space_is_refused(monkeypatch):
         tabulate(Counter(), max_transitions=10)
 
 
+def test_a_count_that_grows_is_refused_long_before_the_limit_is_walked(monkeypatch):
+    monkeypatch.setattr(walk_limits, "COMPILED_SIZE", walk_limits.Size(500_000, 99_999, 1 << 30))
+    with pytest.raises(ModelError, match="over 500,000 states"):  # not "99,999 transitions"
+        tabulate(Counter())
+    monkeypatch.setattr(walk_limits, "COMPILED_SIZE", walk_limits.Size(60_001, 10**6, 1 << 30))
+    table = tabulate(Counter(60_000))
+    assert table.successor.tolist() == list(range(1, 60_001))
+
+
 def test_states_that_grow_without_end_are_refused_before_memory_runs_out():
     @dataclass(frozen=True)
     class History(Counter):
