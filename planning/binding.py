@@ -3,13 +3,15 @@
 import functools
 import inspect
 import numbers
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from planning.compiler import NeedsInterpreter, View
 from planning.compiler.records import is_record
-from planning.compiler.snapshot import LONGEST_TUPLE, contents, is_library
+from planning.compiler.snapshot import LONGEST_TUPLE, is_library
 from planning.compiler.struct import attributes_of, settle_type
+from planning.compiler.watch import contents
 from planning.errors import InterpretedWarning, ModelError, warn
 from planning.model import Model, require
 from planning.playouts import KINDS, Playouts, can_play
@@ -50,8 +52,8 @@ class _Binding:
     def current(self, model: Model) -> bool:
         now = attributes_of(model)
         return (
-            len(now) == len(self.attributes)
-            and all(now.get(name, self) is value for name, value in self.attributes.items())
+            now.keys() == self.attributes.keys()
+            and all(map(operator.is_, map(now.get, self.attributes), self.attributes.values()))
             and all(contents(now[name]) == copy for name, copy in self.copies.items())
             and not (self.view is not None and self.view._stale())
         )

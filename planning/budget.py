@@ -6,13 +6,15 @@ resumable, and may recurse.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps these calls in slow enum lookups
+import functools
 import math
+import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -44,6 +46,22 @@ class Progress(NamedTuple):
 
 ProgressOption = bool | Callable[[Progress], object]
 """True draws a bar on standard error, if that is a terminal."""
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads are kept, as starting one takes a while. A fork inherits none, so it has its own."""
+    return ThreadPoolExecutor(1 << 12, thread_name_prefix="plyward")
+
+
+def side_by_side(work: Callable[[int], T], count: int) -> list[T]:
+    """`work(number)` on `count` threads, of which this is number 0. All have ended on return."""
+    others = [_pool(os.getpid()).submit(work, number) for number in range(1, count)]
+    try:
+        return [work(0), *[other.result() for other in others]]
+    except BaseException:
+        wait(others)
+        raise
 
 
 class Budget(Struct):
@@ -120,8 +138,8 @@ class Budget(Struct):
         if self._progress and now - self._reported >= _REPORT_SECONDS:
             self._report(now)
         pace = (self.done - self._polled_done) / max(now - self._polled, 1e-9)
-        wait = min(_POLL_SECONDS, max(left / 3, 5e-5))
-        self._stride = max(1, min(int(pace * wait), 16 * self._stride))
+        pause = min(_POLL_SECONDS, max(left / 3, 5e-5))
+        self._stride = max(1, min(int(pace * pause), 16 * self._stride))
         self._polled, self._polled_done = now, self.done
         self.due = min(self.done + self._stride, self._cap)
         return self.done >= self._cap or self.halted()
@@ -184,9 +202,7 @@ class Budget(Struct):
                 raise
 
         try:
-            with ThreadPoolExecutor(count - 1) as pool:
-                others = [pool.submit(run, number) for number in range(1, count)]
-                return [run(0), *(other.result() for other in others)]
+            return side_by_side(run, count)
         finally:
             del self._family[1:]
             self._bar = getattr(shares[0], "_bar", self._bar)

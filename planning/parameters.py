@@ -12,7 +12,7 @@ def real(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
     """`value` as a finite float from `low` to `high`. With `above`, `low` itself is refused."""
-    usable = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    usable = isinstance(value, (float, int, numbers.Real)) and not isinstance(value, bool)
     if not (usable and math.isfinite(value) and low <= value <= high) or (above and value == low):
         floor = f"{'above' if above else 'at least'} {low:g}" * (low > -math.inf)
         span = " and ".join(filter(None, [floor, f"at most {high:g}" * (high < math.inf)]))
@@ -23,7 +23,7 @@ def real(
 
 def whole(name: str, value: Any, low: int, high: int = 1 << 62) -> int:
     """`value` as an integer from `low` to `high`."""
-    usable = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    usable = isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool)
     if not (usable and low <= value <= high):
         span = f"from {low:,} to {high:,}" if high < 1 << 62 else f"of at least {low}"
         raise ValueError(f"{name} must be a whole number {span}, not {value!r:.80}")

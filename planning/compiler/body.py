@@ -4,7 +4,7 @@ import operator
 from types import ModuleType
 from typing import Any
 
-from numba.core import ir, ir_utils
+from numba.core import ir, ir_utils, types
 
 from planning.compiler.marks import provides
 from planning.compiler.records import record_in
@@ -54,6 +54,8 @@ class Body:
         value = self.definition(variable)
         if isinstance(value, ir.Arg):
             kind = self.args[value.index]
+            if isinstance(kind, types.NamedTupleClass):
+                return kind.instance_class
             return kind if isinstance(kind, StructType) or record_in(kind) else UNKNOWN
         if isinstance(value, (ir.Const, ir.Global, ir.FreeVar)):
             return value.value

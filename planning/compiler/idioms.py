@@ -14,9 +14,11 @@ from numba.core import cgutils, imputils, types
 from numba.extending import intrinsic, overload, overload_attribute, overload_method
 
 from planning.compiler.inference import Inference
+from planning.compiler.lookup import Lookup
 from planning.compiler.marks import NeedsInterpreter
 from planning.compiler.primitives import highest_bit, popcount
 from planning.compiler.records import record_in
+from planning.compiler.struct import StructType
 
 _overload = functools.partial(overload, strict=False)  # strict mode compares annotations
 _TOO_LARGE = "a factorial, binomial or product does not fit a 64-bit integer"
@@ -64,21 +66,27 @@ def _evened(kind: Any) -> Any:
 
 @intrinsic
 def evened(typing: Any, items: Any) -> Any:
-    """A tuple in the form that can be indexed and looped over. Anything else is unchanged."""
-    result = _evened(items) or items
+    """A tuple, or a dict's keys, in a form that can be looped over. Anything else is unchanged."""
+    keys = items.members["names"] if _is_dict(items) else None
+    given = items if keys is None else typing.resolve_value_type(keys)
+    result = _evened(given) or given
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        value = args[0]
-        if result != items:
-            parts = [builder.extract_value(value, index) for index in range(len(items))]
+        value = args[0] if keys is None else context.get_constant_generic(builder, given, keys)
+        if result != given:
+            parts = [builder.extract_value(value, index) for index in range(len(given))]
             parts = [
                 context.cast(builder, *pair, result.dtype)
-                for pair in zip(parts, items, strict=True)
+                for pair in zip(parts, given, strict=True)
             ]
             value = context.make_tuple(builder, result, parts)
         return imputils.impl_ret_borrowed(context, builder, result, value)
 
     return result(items), emit
+
+
+def _is_dict(kind: Any) -> bool:
+    return isinstance(kind, StructType) and kind.title == Lookup.__name__
 
 
 def _is_row(kind: Any) -> bool:
@@ -156,6 +164,12 @@ def _tuple(items: Any) -> Any:
     return None
 
 
+@_overload(list)
+@_overload(tuple)
+def _listed(items: Any) -> Any:
+    return (lambda items: list(evened(items))) if _is_dict(items) or _evened(items) else None
+
+
 @overload_method(types.BaseTuple, "count", strict=False)
 def _count(items: Any, wanted: Any) -> Any:
     def count(items: Any, wanted: Any) -> int:
@@ -198,6 +212,28 @@ def _reversed(items: Any) -> Any:
     return lambda items: list(evened(items))[::-1]
 
 
+def in_order(items: Any) -> Any:
+    """Stands for `sorted(items)`. Numba's takes three seconds to compile, and this is Shell's."""
+
+
+@_overload(in_order)
+def _in_order(items: Any) -> Any:
+    def shell_sort(items: Any) -> Any:
+        found = [item for item in evened(items)]  # noqa: C416  (`list` takes no text)
+        gap = len(found)
+        while gap > 1:
+            gap = max(gap * 5 // 11, 1)
+            for end in range(gap, len(found)):
+                item, at = found[end], end
+                while at >= gap and item < found[at - gap]:
+                    found[at] = found[at - gap]
+                    at -= gap
+                found[at] = item
+        return found
+
+    return shell_sort
+
+
 @_overload(float)
 def _float(x: Any) -> Any:
     return (lambda x: 1.0 if x else 0.0) if isinstance(x, types.Boolean) else None
@@ -214,6 +250,21 @@ def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
 @overload_attribute(types.UnicodeType, "value", strict=False)
 def _enum_value(member: Any) -> Any:
     return lambda member: member  # the members of an IntEnum or StrEnum are frozen as their values
+
+
+def enum_member(members: Any, value: Any) -> Any:
+    """Stands for `Kind(value)`, where `Kind` is an enum."""
+
+
+@_overload(enum_member)
+def _enum_member(members: Any, value: Any) -> Any:
+    def find(members: Any, value: Any) -> Any:
+        for member in members:
+            if member.value == value:
+                return member
+        raise ValueError("that is not the value of any of the enum's members")
+
+    return find
 
 
 @overload_method(types.Integer, "bit_count", strict=False)

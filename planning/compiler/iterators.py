@@ -1,5 +1,6 @@
 """The parts of `itertools` that models use to list actions and outcomes. Each gives a list."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -9,7 +10,7 @@ from numba.extending import intrinsic, overload
 
 from planning.compiler.idioms import evened
 
-_overload = lambda function: overload(function, strict=False, prefer_literal=True)  # noqa: E731
+_overload = functools.partial(overload, strict=False, prefer_literal=True)
 
 
 @intrinsic

@@ -9,14 +9,14 @@ from typing import Any
 
 from numba.core import ir, types
 
-from planning.compiler.body import COMPARISONS, UNKNOWN, Body, Present
+from planning.compiler.body import COMPARISONS, UNKNOWN, Body
 from planning.compiler.generators import remove_yields, yield_what_is_returned
-from planning.compiler.idioms import evened, finished, replace_field
+from planning.compiler.idioms import enum_member, evened, finished, in_order, replace_field
 from planning.compiler.marks import fold
 from planning.compiler.records import Record, record_in
 from planning.compiler.routine import Routine, RoutineError
 from planning.compiler.snapshot import (
-    FrozenDict,
+    OnClass,
     Snapshot,
     Static,
     Unsupported,
@@ -65,7 +65,7 @@ def rewrite_calls(code: Body) -> None:
                 if value.op in ("call", "binop") and type(k := _settled(code, statement)) is bool:
                     statement.value = ir.Const(k, statement.loc)
                 elif value.op == "getattr" and isinstance(cls := code.known(value.value), type):
-                    _read_from_class(statement, record_in(cls))
+                    _read_from_class(code, statement, record_in(cls))
                 elif value.op == "getiter":
                     _prepare_loop(code, body, value)
                 elif value.op == "call":
@@ -87,24 +87,24 @@ def _settled(code: Body, statement: Any) -> Any:
     return code.known_call(code.known(call.func), [code.known(arg) for arg in call.args])
 
 
-def _read_from_class(statement: Any, record: Any) -> None:
-    """Settle `State.name`, where that is a record's constant, default or static method."""
+def _read_from_class(code: Body, statement: Any, record: Any) -> None:
+    """Settle `State.name`, for a record's constant, default, or static or class method."""
     name = statement.value.attr
     member = (record.members | record.defaults).get(name, UNKNOWN) if record else UNKNOWN
+    for block in code.ir.blocks.values() if isinstance(member, OnClass) else ():
+        for call in block.find_exprs("call"):
+            if call.func is statement.target:
+                call.args = [statement.value.value, *call.args]
     if member is not UNKNOWN:
         statement.value = ir.Global(name, getattr(member, "routine", member), statement.loc)
 
 
 def _prepare_loop(code: Body, body: list[Any], loop: Any) -> None:
     """Let a loop run over a dict's keys, or over a tuple that mixes integers and floats."""
-    source, items, loc = code.definition(loop.value), code.known(loop.value), loop.loc
-    if isinstance(items, FrozenDict):
-        loop.value = code.constant(body, items.keys, loc)
-    elif (
-        isinstance(items, tuple)
-        or items is Present
-        or getattr(source, "op", "") == "build_tuple"
-        or (isinstance(source, ir.Arg) and isinstance(code.args[source.index], types.Tuple))
+    source = code.definition(loop.value)
+    if (
+        getattr(source, "op", None) != "call"
+        or getattr(code.definition(source.func), "value", None) is not range
     ):
         loop.value = _call(code, body, evened, loop.value)
 
@@ -119,6 +119,13 @@ def _rewrite_call(code: Body, body: list[Any], statement: Any) -> Any:
     call, loc = statement.value, statement.loc
     callee = code.definition(call.func)
     made = code.known(call.func)
+    is_enum = isinstance(made, tuple) and not isinstance(made, WithDefaults)  # as its members
+    if is_enum and len(call.args) == 1:
+        statement.value = _call(code, body, enum_member, call.func, *call.args)
+        return UNKNOWN
+    if made is sorted and len(call.args) == 1 and not call.kws:
+        statement.value = _call(code, body, in_order, *call.args)
+        return callee
     copying = made is dataclasses.replace and len(call.args) == 1
     if copying or (getattr(callee, "op", None) == "getattr" and callee.attr == "_replace"):
         record = call.args[0] if copying else callee.value

@@ -6,12 +6,11 @@ replaced by `Unsupported`, so it can never be compiled in unseen.
 """
 
 import collections
-import dataclasses
 import enum
 import functools
 import hashlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -35,6 +34,7 @@ from planning.compiler.records import (
     named_tuple,
 )
 from planning.compiler.routine import Routine
+from planning.compiler.watch import Watch
 from planning.errors import in_library
 
 _NUMBA_KNOWS = sys.stdlib_module_names | {"numpy", "scipy", "numba"}
@@ -99,12 +99,18 @@ class Static:
         self.routine = routine
 
 
+class OnClass(Unsupported):
+    """A record's `classmethod`. It is called on the class, which `rewrite` passes to it."""
+
+    def __init__(self, routine: Routine) -> None:
+        self.kind, self.routine = "classmethod", routine
+
+
 class Snapshot:
     """A function (as a `Routine`), a class (as a dict of its members) or a constant, frozen."""
 
     def __init__(self, source: object) -> None:
-        self._watched: list[tuple[Callable[[], object], object]] = []
-        self._copies: list[tuple[object, object]] = []
+        self._watch = Watch()
         self._routines: dict[Any, Routine] = {}
         self._records: dict[type, Record] = {}
         self._owner: type | None = None
@@ -129,6 +135,7 @@ class Snapshot:
         """The current snapshot of `source`, kept on it until something that it reaches changes."""
         snapshot: Snapshot | None = vars(source).get("__plyward_snapshot__")
         if snapshot is None or snapshot.source is not source or snapshot.stale():
+            source.__plyward_snapshot__ = None  # first, since a class's names are counted
             snapshot = cls(source)
             snapshot.source = source
             source.__plyward_snapshot__ = snapshot
@@ -141,9 +148,7 @@ class Snapshot:
 
     def stale(self) -> bool:
         """Whether a name was rebound, or a list or array changed, since the snapshot."""
-        return any(read() is not value for read, value in self._watched) or any(
-            contents(value) != copy for value, copy in self._copies
-        )
+        return self._watch.changed()
 
     def _record(self, cls: type, trace: list[object]) -> Record:
         if cls not in self._records:
@@ -170,18 +175,23 @@ class Snapshot:
                 continue
             member = vars(base)[name]
             if not is_library(cls):
-                self._watched.append((functools.partial(_lookup, cls, name), member))
+                self._watch.name(vars(base), name)
             trace.append(name)
-            if isinstance(member, property):
-                members[name] = Property(self._freeze(member.fget, trace, frozenset()))
+            cached = isinstance(member, functools.cached_property) and cls in self._records
+            if cached or isinstance(member, property):
+                getter = member.func if cached else member.fget
+                members[name] = Property(self._freeze(getter, trace, frozenset()))
                 trace.append("property")
+            elif isinstance(member, classmethod) and cls in self._records:
+                members[name] = OnClass(self._freeze(member.__func__, trace, frozenset()))
+                trace.append("class")
             elif isinstance(member, staticmethod):
                 members[name] = Static(self._freeze(member.__func__, trace, frozenset()))
                 trace.append("static")
             else:
                 members[name] = self._freeze(member, trace, frozenset(), watch=not is_library(cls))
-        if not is_library(cls):  # a method added later
-            self._watched.append((functools.partial(_count_members, cls), _count_members(cls)))
+        for base in bases * (not is_library(cls)):  # a method added later
+            self._watch.size(vars(base))
         self._owner = outer
         return members
 
@@ -189,6 +199,9 @@ class Snapshot:
         self, value: Any, trace: list[object], names: frozenset[str], watch: bool = True
     ) -> Any:
         """`value` as compiled code sees it. `names` are the attributes that the code may read."""
+        if isinstance(value, functools._lru_cache_wrapper):
+            plain = value.__wrapped__  # without its memory, a recursion could take for ever
+            value = value if getattr(plain, "__name__", "") in _mentioned(plain) else plain
         if isinstance(value, FunctionType) or _is_jitted(value):
             return self._function(value, trace)
         if isinstance(value, enum.IntEnum):
@@ -203,7 +216,7 @@ class Snapshot:
         if isinstance(value, dict) and len(value) > LONGEST_TUPLE:
             watch = False  # it is never compiled in
         if isinstance(value, (list, set, dict, np.ndarray)) and watch:
-            self._copies.append((value, contents(value)))
+            self._watch.contents(value)
         if isinstance(value, (tuple, list, range, set, frozenset)):
             return self._sequence(value, trace, names, watch)
         if type(value) is dict and 0 < len(value) <= LONGEST_TUPLE:
@@ -229,9 +242,7 @@ class Snapshot:
         record, fields = self._record(type(value), trace), []
         for name in field_names(type(value)):
             if watch:
-                self._watched.append(
-                    (functools.partial(getattr, value, name), getattr(value, name))
-                )
+                self._watch.reading(functools.partial(getattr, value, name))
             fields.append(self._freeze(getattr(value, name), trace, names, watch))
         usable = not any(isinstance(field, (Unsupported, Routine, FrozenDict)) for field in fields)
         return record.cls(*fields) if usable else Unsupported(value)
@@ -257,7 +268,8 @@ class Snapshot:
         """A module or class, as far as the code names its attributes."""
         trace.append((getattr(value, "__module__", None), value.__name__))
         if isinstance(value, enum.EnumType) and (issubclass(value, (int, str)) or is_record(value)):
-            members = {member.name: self._freeze(member, trace, names) for member in value}
+            listed: list[Any] = list(value)
+            members = {member.name: self._freeze(member, trace, names) for member in listed}
             trace.append(tuple(members))
             return named_tuple(tuple(members))(**members)
         if isinstance(value, type) and is_record(value):
@@ -274,7 +286,7 @@ class Snapshot:
         for name in sorted(names):
             if not name.startswith("__") and (member := _lookup(value, name)) is not _ABSENT:
                 if watch:
-                    self._watched.append((functools.partial(_lookup, value, name), member))
+                    self._watch.reading(functools.partial(_lookup, value, name))
                 member = member.__func__ if isinstance(member, staticmethod) else member
                 trace.append(name)
                 setattr(namespace, name, self._freeze(member, trace, names - {name}, watch))
@@ -302,7 +314,7 @@ class Snapshot:
         order = getattr(self._owner, "__mro__", ())
         home = _cell_contents(cells["__class__"]) if "__class__" in cells else None
         for base in order[order.index(home) + 1 :] if home in order else ():
-            self._watched.append((functools.partial(_own, base, name), _own(base, name)))
+            self._watch.name(vars(base), name)
             if name in vars(base):
                 is_method = isinstance(vars(base)[name], FunctionType)
                 return self._function(vars(base)[name], trace) if is_method else Unsupported(super)
@@ -320,9 +332,7 @@ class Snapshot:
         for name in sorted({name for part in codes for name in global_names(part)}):
             value = function.__globals__.get(name, _ABSENT)
             if watch:
-                self._watched.append(
-                    (functools.partial(function.__globals__.get, name, _ABSENT), value)
-                )
+                self._watch.name(function.__globals__, name)
             if name == "super":
                 scope[name] = Unsupported(super)
             elif name.startswith("super."):
@@ -334,10 +344,10 @@ class Snapshot:
         for cell in function.__closure__ or ():
             value = _cell_contents(cell)
             if watch:
-                self._watched.append((functools.partial(_cell_contents, cell), value))
+                self._watch.reading(functools.partial(_cell_contents, cell))
             cells.append(CellType(self._freeze(value, trace, names, watch)))
         if watch:
-            self._watched.append((lambda: function.__code__, function.__code__))
+            self._watch.reading(functools.partial(getattr, function, "__code__"))
         defaults = tuple(self._freeze(v, trace, names, watch) for v in function.__defaults__ or ())
         code = plain_yields(_code(code, trace))
         routine.function = FunctionType(code, scope, function.__name__, defaults, tuple(cells))
@@ -371,6 +381,11 @@ def _in_order(items: set[Any] | frozenset[Any]) -> tuple[Any, ...]:
     return tuple(items if steady else sorted(items, key=repr))
 
 
+def _mentioned(function: Any) -> set[str]:
+    parts = nested(function.__code__) if isinstance(function, FunctionType) else ()
+    return {name for part in parts for name in (*part.co_names, *part.co_freevars)}
+
+
 def _digest(trace: list[object]) -> str:
     """Hash a trace and those of the routines in it. Routines may call each other in cycles."""
     digest = hashlib.sha256()
@@ -399,34 +414,12 @@ def as_table(items: Any) -> Any:
     return table if table.dtype.kind in "bif" else None
 
 
-def contents(value: object) -> object:
-    """A copy of a mutable value that compares equal until the value changes."""
-    if isinstance(value, np.ndarray):
-        return value.tobytes()
-    if isinstance(value, (list, tuple, set)):
-        return [contents(item) for item in value]
-    if isinstance(value, dict):
-        return contents(list(value.items()))
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [contents(getattr(value, name, None)) for name in field_names(type(value))]
-    return value
-
-
 def _lookup(owner: Any, name: str) -> object:
     for scope in getattr(owner, "__mro__", (owner,)):
         members: Mapping[str, object] = vars(scope)
         if name in members:
             return members[name]
     return _ABSENT
-
-
-def _own(cls: type, name: str) -> object:
-    return vars(cls).get(name, _ABSENT)
-
-
-def _count_members(cls: type) -> object:
-    count = sum(len(vars(base)) - ("__plyward_snapshot__" in vars(base)) for base in cls.__mro__)
-    return sys.intern(str(count))  # watched values are compared by identity
 
 
 def _cell_contents(cell: CellType) -> object:

@@ -58,6 +58,13 @@ def _format(layout: Layout) -> tuple[Any, ...]:
     return layout.kind, tuple(map(_format, layout.items)), *layout[2:-1], record or None
 
 
+@functools.lru_cache(256)
+def _lasting_format(layout: Layout) -> str | None:
+    """None where a record's code, which may yet be edited, is part of the format."""
+    changeable = any(part.cls and is_record(part.cls) for part in layout.parts())
+    return None if changeable else repr(_format(layout))
+
+
 _INTEGER = repr(_format(Layout("int")))
 
 
@@ -352,14 +359,14 @@ class Packed(Struct):
 
     def __init__(self, layout: Layout, example: Any, size: int) -> None:
         self._layout, self._example = layout, example
-        self.format = repr(_format(layout))
+        self.format = _lasting_format(layout) or repr(_format(layout))
         self.width = max(layout.words(), 1)
         self.words = np.empty((size, self.width), np.int64)
         self._fingerprint = self.format
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._fingerprint = self.format = repr(_format(self._layout))  # records are named anew
+        renamed = repr(_format(state["_layout"]))  # a record's name holds its code's digest
+        vars(self).update(state, format=renamed, _fingerprint=renamed)
 
     def like(self, size: int) -> "Packed":
         """An unfilled store for the same kind of value."""

@@ -8,6 +8,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import itertools
 from types import FunctionType
 from typing import Any
 
@@ -32,6 +33,9 @@ _NUMBERS = (types.Integer, types.Float, types.Boolean)
 _BY_TYPE_ALONE: frozenset[type] = frozenset(
     {int, float, bool, type(None), str, np.random.Generator}
 )
+_MOST_SHAPES = 4096
+_shapes: dict[tuple[Any, ...], tuple[int, list[int], list[int]]] = {}
+_serial = itertools.count()
 _LAYOUT_FLAGS = 0x1 | 0x2 | 0x100 | 0x400  # C order, Fortran order, aligned, writeable
 
 
@@ -98,9 +102,10 @@ class View:
         self._sources.append((cls, Snapshot.of(cls)))
 
     def _stale(self) -> bool:
-        return any(
-            Snapshot.of(source).digest != snapshot.digest for source, snapshot in self._sources
-        )
+        for source, snapshot in self._sources:
+            if Snapshot.of(source).digest != snapshot.digest:
+                return True
+        return False
 
 
 def _could_be_state(value: Any) -> bool:
@@ -161,19 +166,27 @@ def fingerprint(value: Any) -> object:
         fields = value.__dict__
         if "_fingerprint" in fields:
             return fields["_fingerprint"]
-        final = _final_names(kind)
-        parts: list[object] = [kind]
-        for name, field in fields.items():
-            if name[0] != "_":
-                simple = type(field) in _BY_TYPE_ALONE
-                parts += (
-                    name,
-                    field if name in final else type(field) if simple else fingerprint(field),
-                )
-        return tuple(parts)
+        values = tuple(fields.values())
+        shape = kind, *fields, *map(type, values)
+        number, finals, deep = _shapes.get(shape) or _new_shape(shape, fields)
+        return number, *[values[at] for at in finals], *[fingerprint(values[at]) for at in deep]
     if isinstance(value, tuple):
         return kind, *[fingerprint(item) for item in value]
     return Snapshot.of(value).digest if kind is FunctionType else kind
+
+
+def _new_shape(shape: tuple[Any, ...], fields: dict[str, Any]) -> tuple[int, list[int], list[int]]:
+    """Number a struct's names and classes, and find the fields of which that is not enough."""
+    final = _final_names(shape[0])
+    shown = [(at, name, field) for at, (name, field) in enumerate(fields.items()) if name[0] != "_"]
+    finals = [at for at, name, _ in shown if name in final]
+    deep = [
+        at for at, name, field in shown if name not in final and type(field) not in _BY_TYPE_ALONE
+    ]
+    if len(_shapes) >= _MOST_SHAPES:  # they keep users' classes alive
+        _shapes.clear()
+    plan = _shapes[shape] = next(_serial), finals, deep
+    return plan
 
 
 def settle_type(struct: Struct) -> None:

@@ -204,7 +204,7 @@ def _table(columns: Sequence[Array], evidence: _Evidence, discount: float, costs
         states = labelled("state", [states[number] for number in np.flatnonzero(known)])
     number = known.cumsum() - 1
     state, action, times = number[state[kept]], action[kept], times[kept]
-    _, pair = np.unique(state * len(evidence.actions) + action, return_inverse=True)
+    _, pair = ranked(state * len(evidence.actions) + action)
     chance = times / np.bincount(pair, times)[pair]
     listed = TransitionList(
         state, action, number[successor[kept]], chance, reward[kept], done[kept]
@@ -230,6 +230,24 @@ def _leading_on(counts: Counts) -> Array:
     backwards = csr_array((np.ones(len(edges[0])), edges), (size + 1, size + 1))
     reached = csgraph.breadth_first_order(backwards, size, return_predecessors=False)
     return np.bincount(reached, minlength=size + 1)[:size] > 0
+
+
+def ranked(keys: Array) -> tuple[Array, Array]:
+    """As `np.unique(keys, return_inverse=True)` for integers, without its slow indirect sort."""
+    low, bits = int(keys.min(initial=0)), len(keys).bit_length()
+    span = int(keys.max(initial=0)) - low + 1
+    if span <= 4 * len(keys):
+        keys = keys - low if low else keys
+        met = np.zeros(span, bool)
+        met[keys] = True
+        return np.flatnonzero(met) + low, (met.cumsum() - 1).take(keys)
+    if span.bit_length() + bits > 62:
+        return np.unique(keys, return_inverse=True)
+    tagged = np.sort(keys.astype(np.int64) << bits | np.arange(len(keys)))
+    ordered, places = tagged >> bits, np.empty(len(keys), np.int64)
+    first = np.append(True, ordered[1:] != ordered[:-1])[: len(keys)]
+    places[tagged & (1 << bits) - 1] = first.cumsum() - 1
+    return ordered[first], places
 
 
 def numbered(values: Sequence[Any]) -> tuple[list[Any], Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from planning.errors import FormatError, ModelError, warn
 from planning.files import StrPath
-from planning.learning.learned import Counts, LearnedModel, numbered
+from planning.learning.learned import Counts, LearnedModel, numbered, ranked
 from planning.learning.parts import Array
 from planning.learning.worlds import plain
 from planning.mdp import Labels
@@ -142,16 +142,12 @@ class _Log:
         done = self.done | terminal[self.successor]
         begins = np.append(True, (done | self.cut)[:-1])
         # Two passes keep each key within 64 bits.
-        pairs, pair = np.unique(
-            self.state.astype(np.int64) * len(actions) + self.action, return_inverse=True
-        )
-        keys, key = np.unique((pair * len(states) + self.successor) * 2 + done, return_inverse=True)
+        pairs, pair = ranked(self.state.astype(np.int64) * len(actions) + self.action)
+        keys, key = ranked((pair * len(states) + self.successor) * 2 + done)
         times = np.bincount(key, self.times)
-        totals, keys, times = (
-            np.bincount(key, self.reward * self.times)[times > 0],
-            keys[times > 0],
-            times[times > 0],
-        )
+        totals = np.bincount(key, self.reward * self.times)
+        if not times.all():
+            totals, keys, times = totals[times > 0], keys[times > 0], times[times > 0]
         pair, successor = np.divmod(keys >> 1, len(states))
         state, action = np.divmod(pairs[pair], len(actions))
         counts = Counts(
@@ -200,7 +196,7 @@ def _labels(kind: str, one: Any, other: Sequence[Any]) -> tuple[list[Any], list[
     """The distinct labels of two columns, and each column as places among them."""
     columns = [np.asarray(c) if hasattr(c, "__array__") else c for c in (one, other) if len(c)]
     if all(isinstance(c, np.ndarray) and c.ndim == 1 and c.dtype.kind in "iu" for c in columns):
-        distinct, places = np.unique(np.concatenate(columns, dtype=np.int64), return_inverse=True)
+        distinct, places = ranked(np.concatenate(columns, dtype=np.int64))
         names = distinct.tolist()
     else:
         names, places = numbered([plain(label) for column in columns for label in column])

@@ -1,11 +1,11 @@
 """Splits a pass over a table between threads."""
 
-import functools
 import numbers
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
+
+from planning.budget import side_by_side
 
 T = TypeVar("T")
 
@@ -24,24 +24,11 @@ def thread_count(entries: int, threads: int | None = None) -> int:
     return min(useful, int(threads or cores or 1))
 
 
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since a fork inherits no threads."""
-    return ThreadPoolExecutor(256, thread_name_prefix="plyward")
-
-
 def in_parts(work: Callable[[int, int], T], cuts: Sequence[int]) -> list[T]:
     """`work(begin, end)` between each two neighbouring cuts, on a thread each."""
     if len(cuts) == 2:
         return [work(cuts[0], cuts[1])]
-    pool = _pool(os.getpid())
-    others = [pool.submit(work, cuts[part], cuts[part + 1]) for part in range(1, len(cuts) - 1)]
-    try:
-        first = work(cuts[0], cuts[1])
-    except BaseException:
-        wait(others)
-        raise
-    return [first, *[other.result() for other in others]]
+    return side_by_side(lambda part: work(cuts[part], cuts[part + 1]), len(cuts) - 1)
 
 
 def even_cuts(count: int, parts: int) -> list[int]:

@@ -9,7 +9,7 @@ from planning.errors import ConvergenceWarning, warn
 from planning.mdp.rows import Floats
 from planning.solvers.job import Halted, Job, Tally
 from planning.solvers.linear import Evaluator
-from planning.solvers.table import Mask, Table, as_matrix, first_rows, from_matrix
+from planning.solvers.table import Mask, Table, as_matrix, first_rows, from_matrix, restricted
 
 _ROUNDS = 12
 
@@ -27,6 +27,9 @@ def chain_matrix(table: Table, weights: Floats) -> Any:
 
 def chain_table(table: Table, weights: Floats) -> Table:
     """The table with one row for each state, whose values are player 0's under row `weights`."""
+    rows = np.flatnonzero(weights)
+    if (weights[rows] == 1).all() and not len(table.mover):
+        return restricted(table, rows)
     reward = np.bincount(table.row_state(), weights * table.reward, table.states) * table.signs()
     return from_matrix(chain_matrix(table, weights), reward, table.discount)
 

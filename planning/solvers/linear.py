@@ -8,6 +8,7 @@ import numpy as np
 from planning.mdp.rows import Floats, Ints
 from planning.solvers.equations import Equations, bicgstab, downstream_first, eliminate, fill
 from planning.solvers.job import Job
+from planning.solvers.narrowing import Neighbours
 from planning.solvers.table import Table
 
 LEAK = 1e-12
@@ -120,9 +121,9 @@ class Evaluator:
 
     def _narrow(self) -> None:
         """Put states that lead to each other side by side."""
-        from scipy.sparse.csgraph import reverse_cuthill_mckee
-
-        self._renumber(reverse_cuthill_mckee(self._matrix()))
+        order = Neighbours(self.system).side_by_side(self.job.budget)
+        self.job.check()
+        self._renumber(order)
         self.ordered = True
 
     def _renumber(self, order: Ints) -> None:

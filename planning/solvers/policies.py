@@ -62,7 +62,8 @@ def actions_of(mdp: MDP, rows: NDArray[Any]) -> NDArray[np.int32]:
 
 def likeliest_actions(mdp: MDP, weights: Floats) -> NDArray[np.int32]:
     """Each state's action of greatest weight."""
-    actions, order = np.full(mdp.n_states, NO_ACTION, np.int32), np.argsort(weights, kind="stable")
+    actions, order = np.full(mdp.n_states, NO_ACTION, np.int32), np.flatnonzero(weights)
+    order = order[np.argsort(weights[order], kind="stable")]
     actions[mdp.row_state()[order]] = mdp.row_action[order]
     return actions
 

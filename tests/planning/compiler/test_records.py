@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import functools
 import itertools
 import pickle
 import sys
@@ -229,7 +230,32 @@ def walruses(n):
     return done + sum([twice for k in range(n + 2) if (twice := 2 * k) > 2])
 
 
-@pytest.mark.parametrize("function", [equalities, selections, walruses])
+@dataclass(frozen=True)
+class Hand:
+    cards: tuple
+
+    @classmethod
+    def dealt(cls, card):
+        return cls((card, 5, 1))
+
+    @functools.cached_property
+    def middle(self):
+        return sorted(self.cards)[1]
+
+
+@functools.cache
+def doubled(n):
+    return 2 * n
+
+
+def conveniences(n):
+    total = Hand.dealt(3 * n).middle + doubled(n) + (Colour("red") is Colour.RED)
+    for name in PRICES:
+        total = 2 * total + PRICES[name]
+    return total + sorted([(7 * k + n) % 31 for k in range(31)])[9 + n] + len(list(PRICES))
+
+
+@pytest.mark.parametrize("function", [equalities, selections, walruses, conveniences])
 def test_more_everyday_python_compiles(function):
     model = stepping(0, lambda self, n, action: (n, function(n)))
     assert [stepped(model, n)[1:] for n in range(3)] == [(function(n), True) for n in range(3)]

@@ -151,3 +151,12 @@ def test_a_malformed_log_is_explained(changed, message):
     log = {"states": [0, 1], "actions": [0, 0], "rewards": [0, 0], "next_states": [1, 0]}
     with pytest.raises(ValueError, match=message):
         planning.fit_model(**log | changed)
+
+
+@pytest.mark.parametrize("spread", [3, 10**6, 2**61])
+def test_integer_labels_of_any_spread_are_counted_alike(spread):
+    names = np.array([-spread, 1, spread])
+    log = np.random.default_rng(0).integers(3, size=(3, 200))
+    model = planning.fit_model(names[log[0]], log[1], np.ones(200), names[log[2]], discount=0.5)
+    assert list(model.state_labels) == names.tolist()
+    assert model.count(spread, 1) == ((log[0] == 2) & (log[1] == 1)).sum()

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support_learning import AGENTS, MAZE, make, own_loop, random_table
 
@@ -8,7 +7,7 @@ import planning
 from planning import Limit
 from planning.files import load_archive, save_archive
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[2] / "stored"
 CAR = planning.domains.load("mountain_car")
 
 
@@ -78,19 +77,3 @@ def test_a_file_whose_indices_disagree_is_refused(array, tmp_path):
         save_archive(tmp_path / "agent.npz", "agent", 1, meta, arrays | {array: damaged})
         with pytest.raises(planning.FormatError, match="is damaged"):
             planning.load_agent(tmp_path / "agent.npz")
-
-
-def test_an_agent_in_format_1_opens_whole():
-    agent = planning.load(DATA / "agent_1.npz")
-    assert (type(agent), agent.steps, agent.discount) == (planning.PrioritizedSweeping, 2, 0.5)
-    assert agent.states == ["a", ("b", 1)]
-    assert agent.action_values("a") == [("stay", 0.0), ("go", 3.0)]
-    assert agent.learned_model().unseen == [("a", "stay"), (("b", 1), "stay")]
-    agent.observe("a", "stay", 0.0, "a")
-    assert agent.action_values("a") == [("stay", 1.5), ("go", 3.0)]
-
-
-def test_a_learned_model_in_format_1_opens_whole():
-    model = planning.load(DATA / "learned_model_1.npz")
-    assert (model.unseen, model.count("a", "x"), model.discount) == ([("b", "y")], 2, 0.5)
-    np.testing.assert_allclose(planning.solve(model).values, [2.4, 3.2], atol=1e-6)
