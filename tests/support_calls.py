@@ -400,6 +400,46 @@ def search_calls():
     )
 
 
+def network_calls():
+    game, pig = games.load("backgammon"), games.load("pig", target=20)
+    state, shallow = game.parse("41"), Limit(depth=2, seconds=SOON)
+    layers = {
+        "first": np.arange(2.0 * pig.feature_count + 2).reshape(-1, 2) % 4 / 8,
+        "last": R[:, :1].copy(),
+    }
+
+    def valued(first, last, **settings):
+        return search.NeuralEvaluator([first, last], **settings).value(pig, pig.start())
+
+    yield call("NeuralEvaluator", valued, **layers, activation="relu", inputs="features")
+    yield call(
+        "random",
+        lambda hidden: search.NeuralEvaluator.random(pig, hidden, seed=0).sizes,
+        hidden=(2, 3),
+    )
+    yield call("evaluate", given(search.evaluate, game), state=state)
+    yield call("chances", given(search.chances, game, depth=1), state=state, action="13/9 24/23")
+    yield call("move filter", given(search.minimax, game, state, shallow), width=2, margin=0.1)
+    rolled = given(search.rollouts, game, limit=Limit(episodes=2, seconds=SOON))
+    yield call("rollouts", rolled, state=state, actions=2, seed=0, threads=1)
+    train = given(search.train_network, pig, Limit(episodes=4, seconds=SOON), hidden=2)
+    yield call(
+        "train_network",
+        train,
+        seed=0,
+        alpha=0.01,
+        settling=9.0,
+        lam=0.5,
+        epsilon=0.5,
+        replay=1,
+        batch=8,
+        games_per_round=2,
+        threads=1,
+        optimiser="soap",
+        targets="sampled",
+    )
+
+
 def built_in_calls(searched=False):
     """Every game and domain: its parameters, its notation and a state from the middle of play."""
     for registry in games, planning.domains:
@@ -434,6 +474,7 @@ GROUPS = {
     "pomdps": pomdp_calls,
     "learning": learning_calls,
     "search": search_calls,
+    "networks": network_calls,
     "built_in": built_in_calls,
     "built_in_searched": lambda: built_in_calls(searched=True),
 }

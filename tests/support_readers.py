@@ -9,10 +9,12 @@ import io
 import json
 import math
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from support_models import Nim
 
 import games
 import planning
@@ -33,6 +35,7 @@ READERS = {}
 _ITEMS = (0, 1, -1, 2, 3, 7, 255, 1 << 16, (1 << 31) - 1, -(1 << 31), 1 << 40, 0.5, 1e308)
 _ITEMS += (math.nan, math.inf, None, "x", [], {}, True)
 _SMALL = 1000
+_EVALUATORS = {"linear evaluator": 1, "neural evaluator": 1}
 
 
 def reader(*seeds):
@@ -165,6 +168,8 @@ def positions():
         if planning.model.is_deterministic(game):
             yield f"{name}\n{' '.join(moves)}"
     yield "pig\n4 6 hold 1"
+    yield "backgammon\nXGID=-b----E-C---eE---c-e----B-:0:0:1:44:0:0:0:0:10\n24/20(2) 13/9(2)"
+    yield "backgammon\n4HPwATDgc/ABMA:cAkgAAAAAAAA 6-5\n24/18/13"
 
 
 @reader(*positions())
@@ -223,6 +228,15 @@ def labels(data, folder):
     repr(found)
 
 
+@dataclass(frozen=True)
+class TabularNim(Nim):
+    value_range = (-1.0, 1.0)
+    feature_count = 22
+
+    def features(self, state):
+        yield state[0], 1.0
+
+
 @functools.cache
 def archives():
     found = []
@@ -251,8 +265,17 @@ def archive(data, folder):
     header = np.frombuffer(json.dumps(header).encode(), np.uint8)
     np.savez(packed := io.BytesIO(), plyward=header, **arrays)
     path = written(folder, "a.npz", packed.getvalue())
-    linear = planning.files.kind_of(path) == "linear evaluator"
-    use(search.LinearEvaluator.load(path) if linear else planning.load(path))
+    if "evaluator" not in planning.files.kind_of(path):
+        return use(planning.load(path))
+    evaluator, nim = search.load_evaluator(path), TabularNim(21)
+    if "Nim" in evaluator.game:
+        evaluator.value(nim, nim.start())
+    if "training" in planning.files.load_archive(path, _EVALUATORS)[0]:
+        more = Limit(episodes=102, seconds=1)
+        if isinstance(evaluator, search.LinearEvaluator):
+            return search.train(nim, more, checkpoint=path)
+        return search.train_network(nim, more, hidden=3, batch=32, threads=1, checkpoint=path)
+    return None
 
 
 def fields_in(value):

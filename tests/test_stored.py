@@ -4,12 +4,11 @@ import ast
 import json
 import re
 import shutil
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from support_models import ROOT, Nim
-from support_readers import written
+from support_models import ROOT
+from support_readers import TabularNim, written
 from support_tables import transitions
 
 import games
@@ -118,15 +117,6 @@ def _(path):
     evaluator, game = search.LinearEvaluator.load(path), games.load("chess", evaluation="material")
     assert (evaluator.weights.tolist(), evaluator.squash) == ([1, 3, 3.25, 5, 9], False)
     assert evaluator.value(game, game.parse("4k3/8/8/8/8/8/P7/R3K3 w - -")) == 6
-
-
-@dataclass(frozen=True)
-class TabularNim(Nim):
-    value_range = (-1.0, 1.0)
-    feature_count = 22
-
-    def features(self, state):
-        yield state[0], 1.0
 
 
 @checks("linear_evaluator_1_checkpoint.npz")
