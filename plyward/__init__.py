@@ -1,20 +1,24 @@
-"""The command line and matches."""
+"""The command line, matches and comparisons."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from plyward.comparisons import Comparison, ComparisonWarning, compare, load_comparison
     from plyward.matches import SPRT, Clock, GameRecord, MatchResult, MatchWarning, match
 
-__all__ = ["SPRT", "Clock", "GameRecord", "MatchResult", "MatchWarning", "match"]
+__all__ = [
+    "SPRT", "Clock", "Comparison", "ComparisonWarning", "GameRecord", "MatchResult", "MatchWarning",
+    "compare", "load_comparison", "match",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `plyward --help` does not wait for Numba.
     if name not in __all__:
         raise AttributeError(f"module 'plyward' has no attribute {name!r}")
-    from plyward import matches
-
-    return getattr(matches, name)
+    package = "comparisons" if "compar" in name.lower() else "matches"
+    return getattr(import_module(f"plyward.{package}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,12 @@ def users_line(error: BaseException) -> str | None:
     return vars(error).get("users_line")
 
 
+def describe_error(error: BaseException) -> str:
+    """An exception on one line, with the place in the user's code."""
+    place = users_line(error)
+    return f"{type(error).__name__}: {error}" + (f" ({place})" if place else "")
+
+
 def pin_users_line(error: BaseException) -> None:
     """Keep on an exception what its traceback shows, since a traceback cannot be pickled."""
     if place := users_line(error):

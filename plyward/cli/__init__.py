@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from plyward.cli.analyse import analyse
+from plyward.cli.compare import compare
 from plyward.cli.match import match
 from plyward.cli.output import INTERRUPTED, one_line
 from plyward.cli.play import play
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (solve, analyse, play, match, train):
+for _command in (solve, analyse, play, match, train, compare):
     app.command()(_command)
 app.command("uci", help="Be a chess engine, for a GUI or lichess-bot.")(uci)
 

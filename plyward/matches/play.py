@@ -14,7 +14,7 @@ from games.bots import Bot, SearchBot, Turn, UsersBot, chosen_action, legal_acti
 from planning import Model, ModelError
 from planning.compiler import identity, provides
 from planning.randomness import make_rng
-from plyward.faults import users_line
+from plyward.faults import describe_error, users_line
 from plyward.matches.clocks import HANG_SECONDS, Clock
 from plyward.matches.openings import Openings, lead_of
 from plyward.workers.stopwatch import Stopwatch
@@ -125,7 +125,7 @@ class _Seat:
             turn = Turn(self.rng, history, clock.allot(self.left), self.left)
             if clock.seconds:
                 turn = turn._replace(increment=clock.increment, opponents_clock=opponent.left)
-        shown = _own_copy(state) if isinstance(self.bot, UsersBot) else state
+        shown = own_copy(state) if isinstance(self.bot, UsersBot) else state
         answer, used = self._run(allowed, self.bot.choose, game, shown, turn)
         if used > allowed and not turn.progress:
             raise _Forfeit(self.index, *self.schedule.overdue(allowed))
@@ -155,8 +155,7 @@ class _Seat:
                 raise  # the game or the SPEC is wrong, and every game would end this way
             if preparing and self.bot.watches_its_start and isinstance(error, ValueError):
                 raise
-            reason = f"{type(error).__name__}: {error}" + (f" ({place})" if place else "")
-            raise _Forfeit(self.index, Ending.CRASH, reason) from None
+            raise _Forfeit(self.index, Ending.CRASH, describe_error(error)) from None
         finally:
             used = self.watch.stop()
         return answer, used
@@ -225,7 +224,7 @@ def _player(game: Model, state: Any) -> int:
     return int(player)
 
 
-def _own_copy(state: Any) -> Any:
+def own_copy(state: Any) -> Any:
     """A state that a bot can scribble on without changing the game."""
     parts = state if isinstance(state, tuple) else (state,)
     immutable = all(isinstance(part, (int, float, str)) for part in parts)

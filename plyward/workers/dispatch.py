@@ -58,7 +58,7 @@ class Dispatch:
         self, job: Job, items: Iterable[Item], judge: Judge, workers: int, executor: Executor | None
     ) -> None:
         self._setup, self._judge = setup_for(job, "the work"), judge
-        self._items = iter(items)
+        self._sources = deque([iter(items)])
         self._again: deque[Item] = deque()
         self._owed: dict[int, Item] = {}
         self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -95,7 +95,7 @@ class Dispatch:
 
     def add(self, items: Iterable[Item]) -> None:
         """Queue more items."""
-        self._items = itertools.chain(self._items, items)
+        self._sources.append(iter(items))
 
     def wait(self) -> list[Done]:
         """The items that have ended, if any do within a moment."""
@@ -117,7 +117,10 @@ class Dispatch:
         # A second batch for each remote worker hides the round trip.
         while len(self._running) < self.width * (1 if self._crew else 2):
             items = [self._again.popleft() for _ in range(min(self._batch, len(self._again)))]
-            items += itertools.islice(self._items, self._batch - len(items))
+            while self._sources and len(items) < self._batch:
+                items += itertools.islice(self._sources[0], self._batch - len(items))
+                if len(items) < self._batch:
+                    self._sources.popleft()
             if not items:
                 return
             self._owed.update((item[0], item) for item in items)

@@ -29,6 +29,8 @@ class Stopwatch(event.Listener):  # type: ignore[misc]
         self._depth = 0
         self._began = self._paused = 0.0
         self._allowed = math.inf
+        self.compiling = 0.0
+        """All the seconds that it has stood still."""
 
     def __enter__(self) -> Self:
         event.register("numba:compiler_lock", self)
@@ -46,6 +48,10 @@ class Stopwatch(event.Listener):  # type: ignore[misc]
         """How long the bot thought."""
         self._allowed = math.inf
         self.expect(math.inf)
+        return self.elapsed()
+
+    def elapsed(self) -> float:
+        """How long the bot has thought so far."""
         return time.monotonic() - self._began
 
     def alive(self, _: object) -> None:
@@ -69,7 +75,8 @@ class Stopwatch(event.Listener):  # type: ignore[misc]
         if threading.get_ident() == self._thread:
             self._depth -= 1
             if self._depth == 0:
-                self._began += time.monotonic() - self._paused
+                pause = time.monotonic() - self._paused
+                self._began, self.compiling = self._began + pause, self.compiling + pause
                 self.alive(None)
 
 
