@@ -13,6 +13,7 @@ from support_tables import transitions
 
 import games
 import planning
+import plyward
 import search
 from planning.files import load_archive
 
@@ -144,6 +145,20 @@ def _(path):
     assert (resumed.episodes, resumed.curve[0][0], stored.sizes) == (100, 64, (22, 3, 1))
     assert np.array_equal(resumed.evaluator.weights, stored.weights)
     assert load_archive(path, {"neural evaluator": 1})[1]["square0"].any()
+
+
+@checks("comparison_1.jsonl")
+def _(path):
+    result = plyward.load_comparison(path)
+    assert (result.stop, result.cells, result.skipped, result.plan.seeds) == ("finished", 6, 1, [7])
+    solved, learned = result.rows[0], result.rows[2]
+    assert (solved["algorithm"], solved["value"], solved["regret"]) == ("vi", -13, 0)
+    assert (learned["algorithm"], learned["calls"], learned["alpha"]) == ("sarsa:alpha=0.5", 5, 0.5)
+    assert [(bot["algorithm"], bot["games"]) for bot in result.ratings()] == [
+        ("vi", 2),
+        ("random", 2),
+    ]
+    assert result.machines[0]["plyward"] == "0.1.0"
 
 
 @pytest.mark.parametrize("name", sorted({path.name for path in STORED.iterdir()} | CHECKS.keys()))

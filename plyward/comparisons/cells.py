@@ -23,7 +23,7 @@ from plyward.comparisons.bouts import Bouts
 from plyward.comparisons.experiment import Experiment
 from plyward.comparisons.machine import this_machine
 from plyward.comparisons.offline import Function, Solver
-from plyward.comparisons.plan import Cell, Row
+from plyward.comparisons.plan import LARGEST, Cell, Row
 from plyward.comparisons.reference import Facts, Reference, survey, tabulated
 from plyward.comparisons.scoring import Scorer
 from plyward.faults import describe_error
@@ -151,7 +151,7 @@ class Cells:
             with unfit_if_refused(algorithm.online):
                 policy = answer.agent.policy if predicts else answer
                 row["value"], row["scored"] = scorer.score(policy, algorithm.online)
-            if not math.isfinite(row["value"]):
+            if not abs(row["value"]) <= LARGEST / 10:
                 raise ModelError("a reward is not a finite number")
         if algorithm.online:
             row |= scorer.meter.measures()
@@ -235,7 +235,11 @@ def _estimate(answer: Any, model: Model) -> float | None:
     if isinstance(answer, (planning.Agent, planning.FittedValues)):
         starts = list(itertools.islice(model.starts(), 1001)) if supports(model, "starts") else []
         value = sum(p * answer.value(s) for p, s in starts) if 0 < len(starts) <= 1000 else None
-    return float(value) if isinstance(value, numbers.Real) and math.isfinite(value) else None
+    return (
+        float(value)
+        if isinstance(value, numbers.Real) and abs(float(value)) <= LARGEST / 10
+        else None
+    )
 
 
 def _world_after(model: Any, steps: int) -> Any:

@@ -1,6 +1,7 @@
 """Reads an experiment, from TOML or from Python values, and multiplies its grids out."""
 
 import contextlib
+import difflib
 import itertools
 import math
 import numbers
@@ -21,7 +22,7 @@ from planning.registry import suggest
 from plyward.comparisons.algorithm import UNITS, Algorithm
 from plyward.comparisons.catalogue import make_algorithm
 from plyward.comparisons.fingerprint import fingerprint
-from plyward.comparisons.plan import MAX_CELLS, Entry, Plan, Rules, check_cells
+from plyward.comparisons.plan import LARGEST, MAX_CELLS, Entry, Plan, Rules, check_cells
 from plyward.models import load_problem
 
 MAX_FILE_BYTES = 1 << 20
@@ -133,13 +134,13 @@ def make_experiment(settings: Mapping[str, Any], folder: Path | None) -> Experim
 def _load(experiment: Experiment, problems: list[_Grid], algorithms: list[_Grid]) -> None:
     plan = experiment.plan
     for grid, label, options in _distinct(problems, "problems"):
-        with _settings_first(options):
+        with _explaining(options, ["label", "discount"]):
             model = experiment.models[label] = load_problem(grid.source, **options)
         plan.problems.append(_entry(grid, label, options, fingerprint(model), model.players == 2))
         if not plan.problems[-1].plays:  # at once, since more models may take long to load
             check_cells(_total(algorithms) * len(plan.budgets) * len(plan.seeds))
     for grid, label, options in _distinct(algorithms, "algorithms"):
-        with _settings_first(options):
+        with _explaining(options, ["label"]):
             made = experiment.algorithms[label] = make_algorithm(grid.source, options)
         plan.algorithms.append(_entry(grid, label, options, fingerprint(made), made.plays))
 
@@ -149,15 +150,22 @@ def _entry(grid: _Grid, label: str, options: dict[str, Any], digest: str, plays:
 
 
 @contextlib.contextmanager
-def _settings_first(options: dict[str, Any]) -> Iterator[None]:
-    """TOML gives a key that follows a [[table]] to that table, which is seldom what was meant."""
+def _explaining(options: dict[str, Any], own_keys: list[str]) -> Iterator[None]:
+    """An option that is refused may have been meant for the entry, or for the whole experiment."""
     try:
         yield
     except ValueError as error:
-        for key in options:
-            if plain_name(key) in SETTINGS and repr(key) in str(error):
+        for key in (key for key in options if repr(key) in str(error)):
+            if plain_name(key) in SETTINGS:  # TOML gives a key that follows a [table] to that table
                 error.add_note(f"{key!r} is a setting of the experiment: put it above any [table]")
+            elif "did you mean" not in str(error) and _resembles(key, own_keys):
+                hint = suggest(plain_name(key), own_keys)
+                raise ValueError(f"{str(error).rpartition(': ')[0]}: {hint}") from None
         raise
+
+
+def _resembles(key: str, names: list[str]) -> bool:
+    return bool(difflib.get_close_matches(plain_name(key), names))
 
 
 def _distinct(grids: list[_Grid], kind: str) -> list[tuple[_Grid, str, dict[str, Any]]]:
@@ -202,7 +210,7 @@ def _grid(entry: Any, kind: str, label: str | None) -> _Grid:
         else:
             options[str(key)] = value
     if source is None:
-        near = [key for key in options if suggest(plain_name(key), ["name"]).startswith("did")]
+        near = [key for key in options if _resembles(key, ["name"])]
         found = f"has the key {near[0]!r}: did you mean 'name'?" if near else "needs a 'name'"
         raise ValueError(f"an entry of the {kind} {found}")
     if isinstance(source, (numbers.Number, list)):
@@ -257,10 +265,8 @@ def _listed(value: Any) -> list[Any]:
 def _plain(value: Any) -> Any:
     """An option as a label or a table shows it."""
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, (int, str, type(None))) or (
-        isinstance(value, float) and value - value == 0
-    ):
+    if isinstance(value, str | None) or (isinstance(value, int | float) and abs(value) <= LARGEST):
         return value
-    if isinstance(value, (float, list, tuple, dict, os.PathLike)):
+    if isinstance(value, (int, float, list, tuple, dict, os.PathLike)):
         return str(value)
     return getattr(value, "__name__", type(value).__name__)

@@ -15,13 +15,13 @@ from typing import IO, Any, Self
 
 from planning import FormatError
 from planning.files import StrPath
-from plyward.comparisons.plan import COLUMNS, Cell, Entry, Plan, Row, Rules
+from plyward.comparisons.plan import COLUMNS, LARGEST, Cell, Entry, Plan, Row, Rules
 from plyward.comparisons.reference import Facts
 
 KIND, VERSION = "comparison", 1
 MAX_FILE_BYTES, MAX_LINE_BYTES = 1 << 32, 1 << 26
 
-_HEADER = json.dumps({"plyward": KIND, "version": VERSION}).encode() + b"\n"
+_HEADER = json.dumps({"kind": KIND, "version": VERSION}).encode() + b"\n"
 _SYNC_SECONDS = 1.0
 _NUMBER, _TEXT = (int, float, type(None)), (str, type(None))
 
@@ -118,7 +118,7 @@ class Journal:
 
     def _take(self, record: dict[str, Any]) -> None:
         if "rows" in record:
-            self.cells[Cell(*map(record["rows"][0].get, Cell._fields))] = record["rows"]
+            self.cells[_cell_of(record["rows"][0])] = record["rows"]
         elif "facts" in record:
             self.facts[record["problem"]] = Facts(**record["facts"])
         elif "machine" in record:
@@ -154,7 +154,7 @@ class Journal:
                 break
             try:
                 if line.strip():
-                    self._take(_checked(json.loads(line, parse_constant=_refuse), self.plan))
+                    self._take(_checked(_DECODER.decode(line.decode()), self.plan))
             except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
                 raise FormatError(
                     f"{path}, line {number} is damaged ({error}): delete that line to run its "
@@ -167,7 +167,7 @@ class Journal:
 def _check_header(line: bytes, path: StrPath) -> None:
     try:
         header = json.loads(line)
-        known, version = header["plyward"] == KIND and line.endswith(b"\n"), int(header["version"])
+        known, version = header["kind"] == KIND and line.endswith(b"\n"), int(header["version"])
     except (ValueError, TypeError, LookupError, OverflowError):
         known = False
     if not known:
@@ -191,8 +191,18 @@ def _lock(file: IO[bytes], path: StrPath) -> None:
             pass  # some network file systems have no locks
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not a number")
+def _finite(text: str) -> float:
+    if not abs(number := float(text)) <= LARGEST:
+        raise ValueError(f"{text:.20} is too large, or not a number")
+    return number
+
+
+def _whole(text: str) -> int:
+    _finite(text)
+    return int(text)
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, parse_int=_whole)
 
 
 def _plan_of(saved: dict[str, Any]) -> Plan:
@@ -219,6 +229,8 @@ def _checked(record: dict[str, Any], plan: Plan | None) -> dict[str, Any]:
         typed += [(row["status"], str)] + [
             (x, _NUMBER[:2]) for xs in row.get("curve", ()) for x in xs
         ]
+    if "rows" in record:
+        _check_sides(record["rows"])
     for name, value in record.get("facts", {}).items():
         typed.append((value, _TEXT if name in ("note", "fault") else _NUMBER))
     typed += [(value, str) for value in record.get("machine", {}).values()]
@@ -226,5 +238,26 @@ def _checked(record: dict[str, Any], plan: Plan | None) -> dict[str, Any]:
         if not isinstance(value, kind):
             raise ValueError(f"{value!r:.40} is out of place")
     if "plan" in record and plan is not None:
+        if not (plan.seeds and plan.budgets and plan.problems and plan.algorithms):
+            raise ValueError("its plan is empty")
         plan.check_size()
     return record
+
+
+def _check_sides(rows: list[Row]) -> None:
+    """A game that was played has a row for each bot, and any other cell has one."""
+    cell = _cell_of(rows[0])
+    expected = [cell]
+    if cell.opponent is not None and rows[0]["status"] == "ok":
+        expected.append(cell._replace(algorithm=cell.opponent, opponent=cell.algorithm))
+        scores = sorted(row["score"] for row in rows)
+        if scores not in ([0, 1], [0.5, 0.5]) or rows[0]["value"] + rows[1]["value"]:
+            raise ValueError("a game's two results do not agree")
+        if rows[1]["status"] != "ok" or "course" in rows[1] or type(rows[0]["course"]) is not int:
+            raise ValueError("a game's rows are not whole")
+    if list(map(_cell_of, rows)) != expected:
+        raise ValueError("its rows are not those of one cell")
+
+
+def _cell_of(row: Row) -> Cell:
+    return Cell._make(map(row.get, Cell._fields))

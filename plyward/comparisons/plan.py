@@ -8,6 +8,9 @@ MAX_CELLS = 1_000_000
 MAX_PLAYERS = 100
 """In one round robin."""
 
+LARGEST = 1e300
+"""No figure in the table is larger, so that sums of them are finite."""
+
 Row = dict[str, Any]
 
 _NUMBER = int | float

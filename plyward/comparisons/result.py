@@ -121,7 +121,7 @@ class Comparison(Result):
     def to_dict(self) -> dict[str, Any]:
         """Every table, in JSON's own types."""
         return {
-            "plyward": f"{KIND} tables",
+            "kind": f"{KIND} tables",
             "version": VERSION,
             "title": self.plan.title,
             "stop": str(self.stop),
