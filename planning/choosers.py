@@ -139,6 +139,9 @@ def _by_state(rules: Rules, policy: Any) -> tuple[Labels, list[Any], Any]:
         policy = policy.policy
     if isinstance(policy, Policy) and policy.labels is not None:
         (states, actions), picks = policy.labels, np.asarray(policy)
+        wrong = picks[(picks < -1) | (picks >= len(actions))]  # a solution's policy can be edited
+        if len(wrong):
+            raise IllegalActionError(f"the policy takes action number {wrong[0]}, which is not one")
     else:
         table = policy.model if isinstance(policy, Solution) else tabulate(model)
         states, actions = table.state_labels, table.action_labels

@@ -42,3 +42,11 @@ def test_numbers_of_actions_may_be_floats_or_text():
     assert planning.AlphaPolicy(np.eye(2), [1.0, "0"]).actions.tolist() == [1, 0]
     with pytest.raises(ValueError, match="'listen' is not among the actions"):
         planning.AlphaPolicy(np.eye(2), ["listen", "open"])
+
+
+def test_a_solution_whose_policy_was_edited_out_of_range_is_refused():
+    world = planning.domains.load("four_by_three")
+    solution = planning.solve(world)
+    np.asarray(solution.policy)[0] = 99
+    with pytest.raises(planning.IllegalActionError, match="action number 99"):
+        planning.simulate(world, solution)

@@ -24,6 +24,9 @@ POSITIONAL = frozenset({
 })  # fmt: skip
 
 
+_SIZE = re.compile("rows|col|size|width|height|players|outcomes")
+
+
 def from_openspiel(game: Any, /, **parameters: Any) -> Model:
     """A `pyspiel.Game`, or the one with this name and these parameters, as a model.
 
@@ -66,6 +69,8 @@ def _load(pyspiel: Any, text: str, parameters: dict[str, Any]) -> Any:
         for key, value in given.items():
             if key not in accepted:
                 raise ValueError(f"{name} has no parameter {key!r}: {suggest(key, accepted)}")
+            if _SIZE.search(key) and type(value) is int and value < 1 and accepted[key] != value:
+                raise ValueError(f"{name}: {key} must be at least 1")  # or OpenSpiel may crash
             if isinstance(accepted[key], float) and type(value) is int:
                 given[key] = float(value)
         return pyspiel.load_game(name, given)

@@ -115,6 +115,7 @@ def test_a_match_runs_on_an_openspiel_game():
         ("stones_and_gems", "own random numbers"),
         ("morpion_solitaire", "can crash"),
         ("tic_tac_to", "did you mean 'tic_tac_toe'"),
+        ("connect_four(rows=0)", "rows must be at least 1"),
         ("hex(size=3)", "no parameter 'size'"),
     ],
 )
