@@ -5,19 +5,19 @@ usually has such a path, where a count or a coordinate grows, and in a finite on
 """
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from planning.budget import Budget
-from planning.compiler import kernel
+from planning.compiler import Packed, kernel
 from planning.rules import Rules, Store
 from planning.tables.walk import Walk
 
 
 def climbs_past(rules: Rules, walk: Walk, count: int, budget: Budget) -> Store | None:
     """A store of the end of a path of over `count` distinct states, if one is found."""
-    pair = rules.new_store(rules.state, 2)
+    pair, met = rules.new_store(rules.state, 2), cast(Packed, walk.states.values)
     for rising in True, False:
-        pair.words[0] = walk.states.values.words[walk.states.count - 1]
+        pair.words[0] = met.words[walk.states.count - 1]
         with suppress(Exception):  # a fault is the walk's to explain, if it gets that far
             if _climb(rules, walk, pair, rising, count, budget):
                 return pair

@@ -28,6 +28,7 @@ SKIP, TEXT, NUMBER, WHOLE = range(4)
 _CHUNK = 1 << 18
 _MAX_POWER = 200
 _UNCLEAN = -1
+_SIGN = -(1 << 63)
 _LF, _CR, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _LOWER_E, _UPPER_E = b'\n\r "+-0eE'
 
 
@@ -92,17 +93,17 @@ class _Scan(Struct):
             self.spans = np.pad(self.spans, ((0, self.index.capacity() - len(self.spans)), (0, 0)))
 
     def columns(self) -> list[Any] | None:
-        spans, data = self.spans[: self.index.count], self.data.data
+        spans = self.spans[: self.index.count]
         found: list[Any] = []
         for column, (kind, place) in enumerate(zip(self.kinds, self.places, strict=True)):
             if kind == TEXT:
                 own = spans[:, 0] == column
-                cells = b"\n".join(map(data.__getitem__, map(slice, *spans[own, 1:].T.tolist())))
+                cells = _joined(self.data, *spans[own, 1:].T)
                 try:
                     texts = cells.decode().split("\n")
                 except UnicodeDecodeError:
                     return None
-                if column == 0 and any(text.startswith(("# ", "```")) for text in texts):
+                if column == 0 and re.search(rb"(?m)^(?:# |```)", cells):
                     return None
                 local = own.cumsum(dtype=np.int32) - 1
                 found.append(Text(texts, local.take(self.codes[place, : self.rows])))
@@ -110,6 +111,14 @@ class _Scan(Struct):
                 source = self.numbers if kind == NUMBER else self.codes
                 found.append(None if kind == SKIP else source[place, : self.rows])
         return found
+
+
+def _joined(data: Bytes, starts: NDArray[Any], ends: NDArray[Any]) -> bytes:
+    """Some spans of the data, on a line each."""
+    stops = (ends - starts + 1).cumsum()
+    cells = data[np.arange(stops[-1]) + np.repeat(ends + 1 - stops, ends - starts + 1)]
+    cells[stops - 1] = _LF
+    return bytes(cells[:-1])
 
 
 @functools.cache
@@ -165,23 +174,24 @@ def _read_text(scan: _Scan, column: int, start: int, closer: int) -> int:
         at += 1
         byte = _byte(scan, at)
     if scan.kinds[column] == TEXT:
-        known = scan.index.count
-        number = scan.index.add(key)
+        # A short cell is its own key, with its column above it. Any other's is a negative hash.
+        known, short = scan.index.count, at - start <= 7 and column < 127
+        number = scan.index.add(key if short else key | _SIGN)
         if number == known:
             scan.spans[number, 0], scan.spans[number, 1], scan.spans[number, 2] = column, start, at
-        elif not _same_text(scan, number, column, start, at):
+        elif not short and not _same_text(scan, number, column, start, at):
             return _UNCLEAN
         scan.codes[scan.places[column], scan.rows] = number
     return at
 
 
 def _same_text(scan: _Scan, number: int, column: int, start: int, end: int) -> bool:
-    """Whether a cell is the text that its hash stands for. Short ones are their own hash."""
+    """Whether a cell is the text that its hash stands for."""
     first = scan.spans[number, 1]
     if scan.spans[number, 0] != column or scan.spans[number, 2] - first != end - start:
         return False
     differences = 0
-    for offset in range(end - start if end - start > 7 else 0):
+    for offset in range(end - start):
         differences |= _byte(scan, first + offset) ^ _byte(scan, start + offset)
     return differences == 0
 

@@ -45,27 +45,30 @@ def from_networkx(
         if node not in numbers:
             raise ModelError(f"{node!r} is not a node of the graph")
 
-    edges = [edge for edge in _edges(graph) if edge[0] not in ends]
-    named = {name for *_, data in edges for name in data}
+    named = {name for _, _, _, data in _edges(graph, ends) for name in data}
     if weight != "weight" and weight not in named:
         raise ModelError(f"no edge has the attribute {weight!r}")
     cost = "cost" if named & {"reward", "cost"} and weight == "weight" else weight
     free = 0.0 if named & {"reward", "cost"} else 1.0
     # Where actions are targets they take the nodes' numbers, so that a policy names the next node.
     actions: dict[Hashable, int] = {} if named & {"action", "probability"} else dict(numbers)
-    rows = []
-    for source, target, key, data in edges:
-        action = data.get("action", (target, key) if key is not None else target)
-        if "action" not in named and "probability" in named:
-            action = "go"  # a Markov chain
+    chain = "action" not in named and "probability" in named
+    indices: list[int] = []
+    amounts: list[float] = []
+    for source, target, key, data in _edges(graph, ends):
+        action = "go" if chain else data.get("action", target if key is None else (target, key))
         try:
             pays = float(data.get("reward", 0.0)) - float(data.get(cost, free))
             chance = float(data.get("probability", 1.0))
             number = actions.setdefault(action, len(actions))
         except (TypeError, ValueError) as error:
             raise ModelError(f"the edge from {source!r} to {target!r}: {error}") from None
-        rows.append((numbers[source], number, numbers[target], chance, pays))
-    listed = TransitionList.of(rows)
+        indices += numbers[source], number, numbers[target]
+        amounts += chance, pays
+    listed = TransitionList(
+        *np.array(indices, np.int32).reshape(-1, 3).T.copy(),
+        *np.array(amounts).reshape(-1, 2).T.copy(),
+    )
     if set(actions) == set(range(len(actions))):
         listed = listed._replace(action=np.array(list(actions), np.int32)[listed.action])
         actions = dict.fromkeys(range(len(actions)), 0)
@@ -81,11 +84,12 @@ def from_networkx(
     )
 
 
-def _edges(graph: Any) -> Iterator[tuple[Any, Any, Any, Mapping[str, Any]]]:
-    """Each edge from each of its ends, with its key if it has parallels."""
+def _edges(graph: Any, ends: set[Any]) -> Iterator[tuple[Any, Any, Any, Mapping[str, Any]]]:
+    """Each edge from each of its nodes that is not in `ends`, with its key if it has parallels."""
+    multiple = graph.is_multigraph()
     for source, targets in graph.adjacency():
-        for target, data in targets.items():
-            if graph.is_multigraph():
+        for target, data in () if source in ends else targets.items():
+            if multiple:
                 for key, parallel in data.items():
                     yield source, target, key if len(data) > 1 else None, parallel
             else:

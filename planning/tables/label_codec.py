@@ -43,13 +43,20 @@ def encode_labels(name: str, labels: Labels) -> dict[str, NDArray[Any]]:
     given, arrays = labels.given, {}
     if given is None:
         return {}
-    if isinstance(given, PackedLabels) and given.store._layout.is_numeric():
+    if isinstance(given, PackedLabels) and all(map(_keeps_form, given.store._layout.parts())):
         arrays[f"{name}_words"] = given.store.words
         given = given[:1]
     classes: dict[type, int] = {}
     values = [_encode(label, classes) for label in given]
     text = json.dumps({"values": values, "classes": [_describe(cls) for cls in classes]})
     return {name: np.frombuffer(text.encode(), np.uint8), **arrays}
+
+
+def _keeps_form(part: Layout) -> bool:
+    """Whether the first label shows how all of them lay this part out."""
+    if part.kind == "record":
+        return dataclasses.is_dataclass(part.cls)
+    return part.kind in ("bool", "int", "uint", "float", "tuple", "array")
 
 
 def decode_labels(name: str, arrays: Mapping[str, NDArray[Any]]) -> Sequence[Any] | None:

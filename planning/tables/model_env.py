@@ -96,6 +96,8 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         """The model's action, and whether it is the one that was asked for."""
         if self.actions is None:
             return self._continuous(action), True
+        if type(action) in (int, np.int64) and action in self._legal:
+            return self._legal[action], True
         if not self.action_space.contains(action):
             raise IllegalActionError(f"{action!r} is not in the action space, {self.action_space}")
         if int(action) in self._legal or not self._legal:
@@ -122,14 +124,16 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         if self.actions is not None:
             self._legal: dict[int, Any] = {}
             for action in () if over else model.actions(state):
-                if action not in self.actions:
+                try:
+                    self._legal[self.actions.index(action)] = action
+                except ValueError:
                     raise ModelError(
                         f"state {model.format(state)} has the action {action!r}, which is not in "
                         "the action space: list them all in to_gymnasium(model, actions=...)"
-                    )
-                self._legal[self.actions.index(action)] = action
-            info["action_mask"] = np.zeros(len(self.actions), np.int8)
-            info["action_mask"][list(self._legal)] = 1
+                    ) from None
+            info["action_mask"] = mask = np.zeros(len(self.actions), np.int8)
+            for number in self._legal:
+                mask[number] = 1
         return info
 
 
@@ -142,7 +146,7 @@ def _coding(model: Model, table: MDP | None, samples: Playouts | None) -> Coding
     hidden = supports(model, "sample_observation")
     if samples is None and table is not None:
         if not hidden:
-            number = int if table is model else table.state_labels.index
+            number = int if table is model else _Numbers(table.state_labels)
             return Coding(spaces.Discrete(table.n_states), number)
         if provides(model, "observations"):
             seen = _observations(model, table)
@@ -159,6 +163,18 @@ def _coding(model: Model, table: MDP | None, samples: Playouts | None) -> Coding
     dtype: Any = np.float64 if vectors.dtype.kind == "f" else np.int64
     box = spaces.Box(low, high, vectors.shape[1:], dtype)
     return Coding(box, lambda value: _flat(value).astype(dtype), np.zeros(box.shape, dtype))
+
+
+class _Numbers:
+    """Remembers states' numbers. A table finds one by packing it, which is slower than a step."""
+
+    def __init__(self, labels: Labels) -> None:
+        self._labels, self._met = labels, dict[Any, int]()
+
+    def __call__(self, state: Any) -> int:
+        if (key := identity(state)) not in self._met:
+            self._met[key] = self._labels.index(state)
+        return self._met[key]
 
 
 def _observations(model: Model, table: MDP) -> Labels:

@@ -117,3 +117,33 @@ def test_a_truncated_archive_is_refused(tmp_path):
         (tmp_path / "cut.npz").write_bytes(whole[:length])
         with pytest.raises(FormatError, match="damaged"):
             planning.load(tmp_path / "cut.npz")
+
+
+@dataclass(frozen=True)
+class Stock:
+    items: int
+    price: float
+
+
+@dataclass(frozen=True)
+class Shop(planning.Model):
+    def start(self):
+        return Stock(3, 1.0)
+
+    def terminal(self, stock):
+        return stock.items == 0
+
+    def actions(self, stock):
+        yield 0
+
+    def step(self, stock, action):
+        return Stock(stock.items - 1, stock.price / 2), stock.price
+
+
+def test_compiled_dataclass_states_are_saved_as_words_and_found_again(tmp_path):
+    planning.solve(Shop()).save(tmp_path / "shop.npz")
+    with np.load(tmp_path / "shop.npz") as archive:
+        assert archive["state_labels_words"].shape == (4, 2)
+    loaded = planning.load(tmp_path / "shop.npz")
+    assert loaded.value_of(Stock(2, 0.5)) == pytest.approx(0.75)
+    assert sorted(label.price for label in loaded.model.state_labels) == [0.125, 0.25, 0.5, 1]
