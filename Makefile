@@ -22,11 +22,11 @@ benchmarks: .venv/test .venv/peers
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q "pip>=25.1"
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q -e ".[plot]"
 	touch $@
 
 .venv/test: .venv/base
-	$(BIN)/pip install -q -e ".[dask,gymnasium,openspiel,pandas,pettingzoo,plot]" --group test
+	$(BIN)/pip install -q -e ".[dask,gymnasium,openspiel,pandas,pettingzoo]" --group test
 	touch $@
 
 .venv/lint .venv/peers: .venv/base

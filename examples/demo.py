@@ -1,13 +1,15 @@
-"""Solves a gridworld by dynamic programming and by LP, then has MCTS play minimax."""
+"""Solves a gridworld, has MCTS play minimax, and writes a comparison to report.html."""
 
 import games
 import planning
+import plyward
 import search
 from planning import Limit
 
 ARROWS = {"UP": "^", "RIGHT": ">", "DOWN": "v", "LEFT": "<"}
 
 world = planning.domains.load("four_by_three")
+print("The first run compiles each planner, which takes a few seconds.\n")
 print("Russell and Norvig's 4 x 3 world")
 for method in ("vi", "lp"):
     solution = planning.solve(world, method)
@@ -35,3 +37,16 @@ while not game.terminal(state):
     )
     state, reward = game.step(state, found.action)
 print(f"\n{game.draw(state)}\n\n{f'{name} wins' if reward else 'A draw'}.")
+
+print("\nFour planners, each scored against the exact solution")
+comparison = plyward.compare(
+    title="Plyward's demo",
+    problems=["four_by_three:discount=0.95"],
+    algorithms=["vi", "lp", "mcts", {"name": "dyna_q", "planning_steps": [0, 20]}],
+    budget={"calls": [300, 3000, 30_000]},
+    seeds=5,
+    episodes=4,
+    progress=True,
+)
+comparison.report("report.html")
+print("  Wrote report.html: open it in a browser.")

@@ -52,3 +52,15 @@ def test_four_planners_come_close_to_one_value(run):
     assert regrets["DP"] == regrets["LP"] == 0
     assert 0 <= regrets["Dyna"] < 0.05
     assert 0 <= regrets["MCTS"] < 0.05
+
+
+def test_the_gallery_is_drawn(run, tmp_path):
+    pytest.importorskip("matplotlib")
+    run("gallery")
+    assert (tmp_path / "gallery.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_demo_ends_with_a_report(run, tmp_path):
+    pytest.importorskip("matplotlib")
+    assert "report.html" in run("demo").splitlines()[-1]
+    assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
