@@ -42,6 +42,7 @@ _RACE_BOARD = _CONTACT + 2 * _CONTACT_MEASURES + 1
 _RACE = _RACE_BOARD + CLASSIC_COUNT
 EXPERT_COUNT = _RACE + 2 * _RACE_MEASURES + 2
 
+_UNITS = np.array([(n > 0, n > 1, n > 2, max(n - 3, 0) / 2) for n in range(16)], np.float32).ravel()
 _ROLLS = [(high, low) for high in range(1, 7) for low in range(1, high + 1)]
 
 
@@ -71,17 +72,19 @@ def changed_points(before: Position, after: Position) -> int:
     return low | before.fours ^ after.fours | before.eights ^ after.eights
 
 
-def board_units(state: Position, bits: int, base: int, scale: float) -> Features:
-    """Tesauro's units for some points: one, two and three checkers, and half of any more."""
+def board_units(state: Position, bits: int, base: int, scale: int) -> Features:
+    """Tesauro's units for some points: one, two and three checkers, and half of any more.
+
+    A `scale` of 0 switches them off.
+    """
     points = bits & (POINTS | POINTS << OTHER)
     while points:
         bit = lowest_bit(points)
         points &= points - 1
-        at, checkers = base + 4 * (bit & 31) - 4 + _PER_SIDE * (bit >> 5), count(state, bit)
-        yield at, scale * (checkers > 0)
-        yield at + 1, scale * (checkers > 1)
-        yield at + 2, scale * (checkers > 2)
-        yield at + 3, scale * max(checkers - 3, 0) / 2
+        at = base + 4 * (bit & 31) - 4 + _PER_SIDE * (bit >> 5)
+        units = 4 * scale * count(state, bit)
+        for unit in range(4):
+            yield at + unit, float(_UNITS[units + unit])
     if bits & ~(POINTS | POINTS << OTHER):
         yield base + _PER_SIDE - 2, scale * count(state, BAR) / 2
         yield base + _PER_SIDE - 1, scale * count(state, OFF) * (1 / CHECKERS)
@@ -92,7 +95,7 @@ def board_units(state: Position, bits: int, base: int, scale: float) -> Features
 def classic(state: Position) -> Features:
     """Of the two units for whose turn it is, the first is always on."""
     yield _TURN, 1.0
-    yield from board_units(state, occupied(state), 0, 1.0)
+    yield from board_units(state, occupied(state), 0, 1)
 
 
 def expert(state: Position) -> Features:
@@ -104,7 +107,7 @@ def changed_expert(before: Position, after: Position) -> Features:
     bits = changed_points(before, after)
     if in_contact(before) != in_contact(after):
         was, bits = _board_at(before), occupied(after)
-        yield from board_units(before, occupied(before), was, 0.0)
+        yield from board_units(before, occupied(before), was, 0)
         for index in range(was + _TURN, EXPERT_COUNT if was else _RACE_BOARD):
             yield index, 0.0
         yield _board_at(after) + _TURN, 1.0
@@ -118,7 +121,7 @@ def _board_at(state: Position) -> int:
 
 @options(inline=True)
 def _expert(state: Position, bits: int) -> Features:
-    yield from board_units(state, bits, _board_at(state), 1.0)
+    yield from board_units(state, bits, _board_at(state), 1)
     mine, theirs = pips(state, SIDE), pips(state, SIDE << OTHER)
     if in_contact(state):
         yield from _contact(state, mine, _CONTACT)

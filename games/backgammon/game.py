@@ -113,7 +113,7 @@ class Backgammon(Model):
         yield from classic(state)
 
     def changed_classic_features(self, before: Position, after: Position) -> Features:
-        yield from board_units(after, changed_points(before, after), 0, 1.0)
+        yield from board_units(after, changed_points(before, after), 0, 1)
 
     def default_evaluator(self) -> NeuralEvaluator:
         return shipped_network("backgammon")

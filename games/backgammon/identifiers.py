@@ -21,6 +21,7 @@ from games.backgammon.board import (
     from_counts,
     occupied,
 )
+from planning.errors import warn
 
 _LONGEST = 200
 _ID_BITS = 80
@@ -32,7 +33,8 @@ _POSITION_ID = re.compile(
 )
 _XGID = re.compile(
     r"(?:xgid\s*[=:]\s*)?(?P<board>[-a-p]{26})"
-    r"(?::\d+:-?[01]:(?P<turn>-?1):(?P<rolled>[1-6]{2}|00|[dbr])(?::\d+){0,5})?"
+    r"(?::(?P<cube>\d+):-?[01]:(?P<turn>-?1):(?P<rolled>[1-6]{2}|00|[dbr])"
+    r"(?P<score>(?::\d+){0,5}))?"
     rf"(?:\s+(?P<dice>{_DICE}))?",
     re.IGNORECASE | re.ASCII,
 )
@@ -57,7 +59,7 @@ def validate(state: Position) -> None:
 
 def parse(text: str, start: Position) -> Position:
     """The position that an identifier names. Dice alone are a first roll from `start`."""
-    text = text.strip().strip("\"'")
+    text = " ".join(text.replace("–", "-").split()).strip("\"'\ufeff")
     short = text if len(text) <= _LONGEST else ""
     if re.fullmatch(_DICE, short):
         return start._replace(dice=_dice(short))
@@ -86,6 +88,11 @@ def _dice(text: str) -> int:
     return 8 * dice[1] + dice[0] if dice else UNROLLED
 
 
+def _note_stakes(doublings: int, match_length: int) -> None:
+    if doublings or match_length:
+        warn("the cube and the match score are ignored: play is cubeless, for money", UserWarning)
+
+
 def _bits(text: str) -> int:
     return int.from_bytes(base64.b64decode(text + "=" * (-len(text) % 4)), "little")
 
@@ -100,6 +107,7 @@ def _read_position_id(found: re.Match[str]) -> tuple[list[int], list[int], int, 
         match = _bits(found["match"])
         one, other, turn = match >> 15 & 7, match >> 18 & 7, 1 - (match >> 6 & 1)
         dice = 8 * max(one, other) + min(one, other)
+        _note_stakes(match & 15, match >> 21 & 0x7FFF)
     return runs[BAR : 2 * BAR], runs[:BAR], dice, turn
 
 
@@ -111,6 +119,7 @@ def _read_xgid(found: re.Match[str]) -> tuple[list[int], list[int], int, int]:
     bottom = [ord(letter) - ord("@") if letter.isupper() else 0 for letter in board[1:]]
     top = [ord(letter) - ord("`") if letter.islower() else 0 for letter in board[-2::-1]]
     dice = _dice(found["rolled"] or "")
+    _note_stakes(int(found["cube"] or 0), int(f"{found['score'] or ''}:0:0:0:0".split(":")[4]))
     return (top, bottom, dice, 1) if found["turn"] == "-1" else (bottom, top, dice, 0)
 
 

@@ -48,7 +48,7 @@ def find_play(state: Position, text: str, legal: Sequence[int]) -> int | None:
 
     A blot is hit on the way only if its point is written, or if there is no other way.
     """
-    text = " ".join(text[: _LONGEST + 1].lower().replace(",", " ").split())
+    text = " ".join(text[: _LONGEST + 1].lower().replace(",", " ").replace("–", "-").split())
     if text in _WORDS:
         return _WORDS[text] if _WORDS[text] in legal else None
     found = [_PATH.fullmatch(word) for word in re.sub(r" ?([/(-]) ?", r"\1", text).split()]

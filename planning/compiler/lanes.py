@@ -25,6 +25,8 @@ Vector = Any
 CHUNK = 16
 """The floats in a cache line, and in the widest register."""
 
+_LOG2_E = 1.4426950408889634
+_ROUNDING = 1.5 * 2**23  # adding this to a float32 leaves the nearest integer in its lowest bits
 _FLOAT, _WORD, _INDEX = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 
 
@@ -93,16 +95,25 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
+def _plus(builder: Any, x: Any, y: Any) -> Any:
+    return builder.fadd(x, y, flags=["contract"])
+
+
 def _larger(builder: Any, x: Any, y: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", x, y), x, y)
 
 
-@intrinsic
-def _maximum(typing: Any, x: Any, y: Any) -> Any:
-    return x(x, y), _by_lane(_larger)
+def _lane_by_lane(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda typing, x, y: (x(x, y), _by_lane(emit)))
 
 
-@compiles_as(_maximum)
+@compiles_as(_lane_by_lane(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y)))
+def minimum(vector: Vector, other: Any) -> Vector:
+    """The smaller in each lane."""
+    return np.minimum(vector, other)
+
+
+@compiles_as(_lane_by_lane(_larger))
 def maximum(vector: Vector, other: Any) -> Vector:
     """The larger in each lane."""
     return np.maximum(vector, other)
@@ -121,7 +132,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, vector: (types.float64(vector), lower))
 
 
-@compiles_as(_reduction(lambda builder, x, y: builder.fadd(x, y, flags=["contract"])))
+@compiles_as(_reduction(_plus))
 def lane_sum(vector: Vector) -> float:
     """The sum of the lanes."""
     return float(vector.sum())
@@ -216,10 +227,40 @@ def append_nonzero(
     return count + len(kept)
 
 
+@intrinsic
+def _times_matrix(typing: Any, vector: Any, array: Any, at: Any) -> Any:
+    half = CHUNK // 2
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        def pick(source: Any, lanes: list[int]) -> Any:
+            return builder.shuffle_vector(source, source, ir.VectorType(_INDEX, len(lanes))(lanes))
+
+        # A chunk of the matrix is two rows. Four running sums keep the multipliers busy.
+        parts, sums = vector.parts(context, builder, vector, args[0]), []
+        places = _VectorType(CHUNK * half * vector.chunks).places(context, builder, sig, args)
+        for number, place in enumerate(places):
+            part, row = divmod(2 * number, CHUNK)
+            scales = pick(parts[part], [row] * half + [row + 1] * half)
+            sums.append(builder.fmul(scales, builder.load(place, align=4), flags=["contract"]))
+            if len(sums) > 4:
+                sums.append(_plus(builder, sums.pop(0), sums.pop()))
+        whole = _plus(builder, _plus(builder, *sums[:2]), _plus(builder, *sums[2:]))
+        halves = [pick(whole, list(range(start, start + half))) for start in (0, half)]
+        return cgutils.pack_array(builder, [_plus(builder, *halves)])
+
+    return _VectorType(half)(vector, array, at), emit
+
+
+@compiles_as(_times_matrix)
+def times_matrix(vector: Vector, array: NDArray[np.float32], at: int) -> Vector:
+    """A vector of whole chunks, times the matrix of 8 columns that starts at an index."""
+    return vector @ array[at : at + 8 * len(vector)].reshape(-1, 8)
+
+
 @options(inline=True)
 def sigmoid(vector: Vector) -> Vector:
     """1 / (1 + exp(-x)) to four decimals, by a Padé approximant of tanh(x / 2)."""
-    x = 0.0 - maximum(0.0 - maximum(vector, -9.9), -9.9)
+    x = minimum(maximum(vector, -9.9), 9.9)
     square = x * x
     above = x * (1 / 4 + square * (5 / 624 + square * (1 / 22880 + square * (1 / 34594560))))
     return 0.5 + above / (1.0 + square * (3 / 26 + square * (5 / 3432 + square * (1 / 308880))))
@@ -227,14 +268,25 @@ def sigmoid(vector: Vector) -> Vector:
 
 @options(inline=True)
 def exp(vector: Vector) -> Vector:
-    """e to the power of lanes up to 30, which count as -30 if less, to about five digits."""
-    x = maximum(vector, -30.0) * (1 / 32)
-    y = 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120)))))
-    y = y * y
-    y = y * y
-    y = y * y
-    y = y * y
-    return y * y
+    """e to the power of lanes up to 80, which count as -60 if less, to five digits."""
+    power = maximum(vector, -60.0) * _LOG2_E
+    whole = power + _ROUNDING
+    x = power - (whole - _ROUNDING)
+    square = x * x
+    above_linear = (0.2402372 + x * 0.0559173) + square * 0.0096005
+    return _times_two_to((1.0 + x * 0.6931219) + square * above_linear, whole)
+
+
+def _add_to_exponent(builder: Any, x: Any, whole: Any) -> Any:
+    bits = ir.VectorType(_INDEX, x.type.count)
+    shifted = builder.shl(builder.bitcast(whole, bits), bits([23] * bits.count))
+    return builder.bitcast(builder.add(builder.bitcast(x, bits), shifted), x.type)
+
+
+@compiles_as(_lane_by_lane(_add_to_exponent))
+def _times_two_to(vector: Vector, whole: Vector) -> Vector:
+    """`whole` holds the exponents plus `_ROUNDING`."""
+    return np.ldexp(vector, (whole - _ROUNDING).astype(np.int32))
 
 
 def aligned_zeros(size: int) -> NDArray[np.float32]:

@@ -20,7 +20,7 @@ from planning.model import Model, require
 from planning.parameters import whole
 from planning.randomness import Seed, make_rng
 from search.evaluators import LearnedEvaluator, describe, squash_range, value_range
-from search.neural.network import MAX_ACTIVE, OUTPUTS, Floats, Layer, Network, padded_widths
+from search.neural.network import MAX_ACTIVE, OUTPUTS, SPARE, Floats, Layer, Network, padded_widths
 
 Activation = Literal["relu", "sigmoid"]
 
@@ -69,7 +69,7 @@ class NeuralEvaluator(LearnedEvaluator):
             raise ValueError(f"activation must be relu or sigmoid, not {activation!r:.80}")
         self.activation, self.inputs = activation, _checked_inputs(inputs)
         self.game = game if isinstance(game, str) else describe(game)
-        self._weights = aligned_zeros(sum(rows * width for rows, width in self._shapes()))
+        self._weights = aligned_zeros(sum(rows * width for rows, width in self._shapes()) + SPARE)
         for layer, matrix in zip(self.layers, matrices, strict=True):
             layer[:] = matrix
 

@@ -26,6 +26,7 @@ from planning.compiler.lanes import (
     maximum,
     sigmoid,
     store,
+    times_matrix,
 )
 from planning.errors import ModelError
 from planning.rules import Rules
@@ -34,6 +35,8 @@ Floats = NDArray[np.float32]
 
 OUTPUTS = 8
 """The width of the last layer, and so the most results that a game may list."""
+SPARE = CHUNK * OUTPUTS
+"""Zeros after the last layer's weights, which are read in whole chunks of rows."""
 MAX_ACTIVE = 1 << 16
 """The most features that one state may have."""
 
@@ -59,30 +62,28 @@ class Layer(Struct):
     units: Final[int]
     width: Final[int]
     rectified: Final[bool]
-    dense: Final[bool]
 
     def __init__(
         self, sizes: Sequence[int], rectified: bool, weights: Floats, changes: Floats | None,
-        active: int, dense: bool = False,
+        active: int,
     ) -> None:  # fmt: skip
         self.inputs, self.units, self.width = sizes[0], sizes[1], padded_widths(sizes)[0]
         self.rectified, size = rectified, (self.inputs + 1) * self.width
         self.block, self.chunk, room = _block(self.width), Lanes(CHUNK), active + 2 + 2 * CHUNK
-        self.weights = weights[:size]
+        self.weights = weights
         self.changes = None if changes is None else changes[:size]
         """What `backward` adds to: a gradient, or the weights themselves."""
         self.rows, self.scales = np.empty(room, np.uint32), np.empty(room, np.float32)
-        self.dense = dense
-        """Whether every input is listed, in order."""
         self.count = 0
         self.work = aligned_zeros(2 * self.width)
         """The units' sums, then their errors."""
         self.numbers = np.arange(self.width, dtype=np.uint32)
+        self.real = (self.numbers < self.units).astype(np.float32)
         self.above: Any = None
         if len(sizes) > 2:
             rest = None if changes is None else changes[size:]
             self.above = Layer(
-                sizes[1:], rectified, weights[size:], rest, self.width, not rectified
+                sizes[1:], rectified, weights[size:], rest, self.width
             )
             self.above.rows[: self.units + 1] = np.arange(self.units + 1)
 
@@ -106,11 +107,26 @@ class Layer(Struct):
             store(self.block, self.work, at, total)
         if self.above is None:
             return load(self.block, self.work, 0)
+        if self.changes is None and self.above.above is None:
+            return self._last_sums()
         return self.above.forward(self._activate(), True)
 
     @options(inline=True)
+    def _last_sums(self) -> Vector:
+        """The last layer is so narrow that listing its inputs pays only if `backward` follows."""
+        last = self.above
+        total = load(last.block, last.weights, self.units * OUTPUTS)
+        for at in range(0, self.width, self.block.width):
+            sums = load(self.block, self.work, at)
+            outputs = maximum(sums, 0.0) if self.rectified else sigmoid(sums)
+            if self.units < self.width:
+                outputs = outputs * load(self.block, self.real, at)
+            total = total + times_matrix(outputs, last.weights, at * OUTPUTS)
+        return total
+
+    @options(inline=True)
     def _row(self, item: int, at: int) -> Vector:
-        row = min(item, self.inputs) if self.dense else int(self.rows[np.uint64(item)])
+        row = int(self.rows[np.uint64(item)])
         return load(self.block, self.weights, row * self.width + at) * self.scales[np.uint64(item)]
 
     @options(inline=True)
@@ -151,13 +167,20 @@ class Layer(Struct):
         for at in range(0, self.width, self.block.width):
             store(self.block, self.work, self.width + at, 0.0)
         for item in range(above.count - 1):
-            unit, output, error = int(above.rows[item]), float(above.scales[item]), 0.0
-            for at in range(0, above.width, above.block.width):
-                row = load(above.block, above.weights, unit * above.width + at)
-                error += lane_sum(row * load(above.block, above.work, above.width + at))
-            self.work[self.width + unit] = (
-                error if self.rectified else error * output * (1 - output)
-            )
+            unit = int(above.rows[np.uint64(item)]) if self.rectified else item
+            total = above._blame(unit, 0)
+            for at in range(above.block.width, above.width, above.block.width):
+                total = total + above._blame(unit, at)
+            self.work[np.uint64(self.width + unit)] = lane_sum(total)
+        for at in range(0, 0 if self.rectified else self.width, self.block.width):
+            outputs = sigmoid(load(self.block, self.work, at))
+            own = load(self.block, self.work, self.width + at)
+            store(self.block, self.work, self.width + at, own * outputs * (1.0 - outputs))
+
+    @options(inline=True)
+    def _blame(self, row: int, at: int) -> Vector:
+        errors = load(self.block, self.work, self.width + at)
+        return load(self.block, self.weights, row * self.width + at) * errors
 
     def _add_changes(self) -> None:
         changes: Any = self.changes
@@ -203,11 +226,11 @@ class Network(Struct):
         self.worth = np.zeros(OUTPUTS, np.float32)
         """A value is the sum of a forecast times these."""
         self.worth[: len(results) or 1] = results or 1.0
-        self.unused = np.where(np.arange(OUTPUTS) < len(results), 0, -1e9).astype(np.float32)
+        self.used = (np.arange(OUTPUTS) < len(results)).astype(np.float32)
         self.forecast = np.zeros(OUTPUTS, np.float32)
         self.seen = rules.new_store(rules.state, 1)
         """The last position, if `warm`. The first layer's sums and `inputs` are for it."""
-        self.warm = False
+        self.warm, self.last_value = False, 0.0
         self.inputs = None if self.changed_features is None else aligned_zeros(first.inputs)
 
     def value(self, rules: Rules, state: Any) -> float:
@@ -221,10 +244,11 @@ class Network(Struct):
         count = self._list_changes(rules, state) if not afresh else self._list_inputs(rules, state)
         if self.changed_features is not None:
             self.seen[0], self.warm = state, True
-        count = self.first.drop_zeros(count)
+        if afresh or self.first.width > _WIDEST:  # a few short rows cost less than dropping them
+            count = self.first.drop_zeros(count)
         if count:
-            self._conclude(self.first.forward(count, afresh))
-        return lane_sum(load(self.lanes, self.forecast, 0) * load(self.lanes, self.worth, 0))
+            self.last_value = self._conclude(self.first.forward(count, afresh))
+        return self.last_value
 
     def _list_inputs(self, rules: Rules, state: Any) -> int:
         if self.inputs is not None:
@@ -241,16 +265,18 @@ class Network(Struct):
         return fold(_list_change, self.changed_features(rules.model, before, state), (self, 0))[1]
 
     @options(inline=True)
-    def _conclude(self, sums: Vector) -> None:
+    def _conclude(self, sums: Vector) -> float:
         if self.results:
-            sums = sums + load(self.lanes, self.unused, 0)
-            odds = exp(sums - lane_max(sums))
+            used = load(self.lanes, self.used, 0)
+            top = lane_max(sums + (used - 1.0) * 1e30)
+            if not -20.0 < top < 60.0:  # so rare that nothing waits for the test
+                sums = _lowered(sums, used * top)
+            odds = exp(sums) * used
             store(self.lanes, self.forecast, 0, odds / lane_sum(odds))
-        else:
-            total = lane_sum(sums)
-            self.forecast[0] = (
-                self.middle + self.radius * math.tanh(total) if self.squash else total
-            )
+            return lane_sum(odds * load(self.lanes, self.worth, 0)) / lane_sum(odds)
+        total = lane_sum(sums)
+        self.forecast[0] = self.middle + self.radius * math.tanh(total) if self.squash else total
+        return float(self.forecast[0])
 
     def learn(self, rules: Rules, state: Any, target: Vector, step: float) -> float:
         """Add `step` times the way downhill to the layers' `changes`. Gives the error in value.
@@ -258,7 +284,8 @@ class Network(Struct):
         The loss is the cross-entropy, or the squared error if values have no bounds.
         """
         self.value(rules, state)
-        errors = target - load(self.lanes, self.forecast, 0)
+        # Tiny errors are rounded away, since denormal products would halve the speed.
+        errors = (target - load(self.lanes, self.forecast, 0) + 1e-3) - 1e-3
         self.first.backward(errors * (step if self.results else step / self.radius))
         return lane_sum(errors * load(self.lanes, self.worth, 0))
 
@@ -274,6 +301,11 @@ class Network(Struct):
                 "features() gave an index outside 0 to feature_count - 1, or over 65,536 features"
             )
         return np.uint64(index)
+
+
+@options(inline=False)
+def _lowered(sums: Vector, by: Vector) -> Vector:
+    return sums - by
 
 
 @options(inline=True)

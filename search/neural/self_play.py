@@ -95,8 +95,7 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
                 ply * OUTPUTS,
                 load(network.lanes, network.forecast, 0),
             )
-        if ply % 8 == 0:  # before rounding errors can build up
-            begin(network)
+        begin(network)
         forecaster.begin(rules.player(position))
         averaged = table.expected and ply > 0
         if averaged:

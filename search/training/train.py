@@ -156,12 +156,8 @@ class _Run:
         saved.compile(self.rules.source)
         with refusing_damage(path):
             then = Settings(**training["settings"])
-            episodes, steps, updates, squared_error = training["counts"]
-            learner.episodes, learner.steps, learner.updates = (
-                int(episodes),
-                int(steps),
-                int(updates),
-            )
+            *counts, squared_error = training["counts"]
+            learner.episodes, learner.steps, learner.updates = (whole("a count", n, 0) for n in counts)
             learner.squared_error = float(squared_error)
             self.curve = [(int(count), float(error)) for count, error in training["curve"]]
             words = np.array(training["random"]["state"], np.uint64)

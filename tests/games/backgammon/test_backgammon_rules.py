@@ -96,16 +96,29 @@ def test_apply_stops_before_the_dice_and_roll_throws_them():
         f"{START} 52",
         f" {START}   2-5\r\n",
         f"Position ID: {START} 5 2",
-        f"{START}:QYkqASAAIAAA",
-        f"Position ID: {START} Match ID: QYkqASAAIAAA",
+        f"{START}\u00a05–2",
         "XGID=-b----E-C---eE---c-e----B-:0:0:1:52:0:0:0:0:10",
-        "-b----E-C---eE---c-e----B-:0:0:1:25:0:0:3:7",
+        "-b----E-C---eE---c-e----B-:0:0:1:25:0:0:3:0",
         "xgid=-b----E-C---eE---c-e----B-:0:0:1:00:0:0:0:0:10 52",
         "52",
     ],
 )
 def test_a_position_reads_as_people_paste_it(text):
     assert GAME.format(GAME.parse(text)) == f"{START} 52"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{START}:QYkqASAAIAAA",  # the example in GNU Backgammon's manual: a match to 9, dice 5-2
+        f"Position ID: {START} Match ID: QYkqASAAIAAA",
+        "XGID=-b----E-C---eE---c-e----B-:1:1:1:52:0:0:0:0:10",
+        "XGID=-b----E-C---eE---c-e----B-:0:0:1:52:2:1:0:7:10",
+    ],
+)
+def test_a_cube_or_a_score_is_ignored_with_a_warning(text):
+    with pytest.warns(UserWarning, match="cubeless"):
+        assert GAME.format(GAME.parse(text)) == f"{START} 52"
 
 
 def test_an_xgid_is_seen_from_the_bottom_whoever_is_to_move():
