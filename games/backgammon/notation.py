@@ -2,10 +2,9 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Sequence
 
-from games.backgammon.board import BAR, OFF, OTHER, Position, count, counts, moved
+from games.backgammon.board import BAR, OFF, OTHER, Position, count, counts
 from games.backgammon.moves import PASS, ROLL, played, steps
 from planning import IllegalActionError
 
@@ -22,20 +21,24 @@ def format_play(state: Position, play: int) -> str:
     if play in (ROLL, PASS):
         return "roll" if play == ROLL else "pass"
     paths: list[list[tuple[int, bool]]] = []  # for each checker: its points, and whether it hit
-    for start, die in steps(play):
-        before, state = state, moved(state, start, die)
-        landing = max(start - die, OFF), count(state, OTHER + BAR) > count(before, OTHER + BAR)
+    moves = steps(play)
+    hits: set[int] = set()
+    for start, die in moves:
+        end = max(start - die, OFF)
+        landing = end, end != OFF and end not in hits and count(state, OTHER + BAR - end) == 1
+        if landing[1]:
+            hits.add(end)
         path = next((path for path in paths if path[-1][0] == start), None)
         if path is None:
             paths.append([(start, False), landing])
         else:  # a point on the way is written only if there was a hit
             path[len(path) - 1 + path[-1][1] :] = [landing]
-    dice = [die for _, die in steps(play)]
-    if len(paths) == 2 and dice[0] < dice[1] and paths[0][0][0] != BAR:
+    if len(paths) == 2 and moves[0][1] < moves[1][1] and paths[0][0][0] != BAR:
         paths.reverse()
-    hits = {point for path in paths for point, hit in path if hit}
     words = []
-    for points, times in Counter(tuple(point for point, _ in path) for path in paths).items():
+    routes = [tuple([point for point, _ in path]) for path in paths]
+    for points in dict.fromkeys(routes):
+        times = routes.count(points)
         stops = [f"{_NAMES.get(point, point)}{'*' * (point in hits)}" for point in points[1:]]
         hits -= set(points[1:])
         words.append("/".join([f"{_NAMES.get(points[0], points[0])}", *stops]))

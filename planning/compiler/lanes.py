@@ -107,7 +107,9 @@ def _lane_by_lane(emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, x, y: (x(x, y), _by_lane(emit)))
 
 
-@compiles_as(_lane_by_lane(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y)))
+@compiles_as(
+    _lane_by_lane(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y))
+)
 def minimum(vector: Vector, other: Any) -> Vector:
     """The smaller in each lane."""
     return np.minimum(vector, other)

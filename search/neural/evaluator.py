@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -13,6 +14,7 @@ from planning.binding import bind
 from planning.compiler import provides
 from planning.compiler.lanes import aligned_zeros
 from planning.compiler.snapshot import is_library
+from planning.compiler.struct import settle_type
 from planning.errors import MissingMethodError, ModelError
 from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.mdp.rows import as_floats
@@ -70,6 +72,7 @@ class NeuralEvaluator(LearnedEvaluator):
         self.activation, self.inputs = activation, _checked_inputs(inputs)
         self.game = game if isinstance(game, str) else describe(game)
         self._weights = aligned_zeros(sum(rows * width for rows, width in self._shapes()) + SPARE)
+        self._kept = threading.local()
         for layer, matrix in zip(self.layers, matrices, strict=True):
             layer[:] = matrix
 
@@ -124,8 +127,16 @@ class NeuralEvaluator(LearnedEvaluator):
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.settings(), self.arrays())  # a plain copy would lose its alignment
 
-    def compile(self, game: Model, changes: Floats | None = None) -> Network:
-        """With `changes`, laid out as `weights` is, the network can learn."""
+    def compile(self, game: Model) -> Network:
+        """Each thread keeps its last, since making one takes longer than a shallow search."""
+        interpreted = bind(game).interpreted
+        made_for = game.__binding__, interpreted, self.game, self.activation, self.inputs  # type: ignore[attr-defined]
+        if getattr(self._kept, "made_for", None) != made_for:
+            self._kept.network, self._kept.made_for = self.new_network(game), made_for
+        return self._kept.network  # type: ignore[no-any-return]
+
+    def new_network(self, game: Model, changes: Floats | None = None) -> Network:
+        """One with its own scratch space. With `changes`, laid out as `weights`, it can learn."""
         self.check_game(game)
         results = results_of(game)
         wanted = _count(game, self.inputs), len(results) or 1
@@ -145,7 +156,8 @@ class NeuralEvaluator(LearnedEvaluator):
         )
         bounds = value_range(game) if squash_range(game) == value_range(game) else None
         network = Network(bind(game), first, encoding, results, bounds, trusted)
-        vars(network).update(weights=weights, _again=functools.partial(self.compile, game))
+        network._again = functools.partial(self.new_network, game)
+        settle_type(network)
         return network
 
     def settings(self) -> dict[str, Any]:

@@ -82,9 +82,7 @@ class Layer(Struct):
         self.above: Any = None
         if len(sizes) > 2:
             rest = None if changes is None else changes[size:]
-            self.above = Layer(
-                sizes[1:], rectified, weights[size:], rest, self.width
-            )
+            self.above = Layer(sizes[1:], rectified, weights[size:], rest, self.width)
             self.above.rows[: self.units + 1] = np.arange(self.units + 1)
 
     @options(inline=True)
@@ -203,6 +201,8 @@ class Network(Struct):
     results: Final[int]
     """How many results it gives the chance of; or 0, and its forecast is the value alone."""
     squash: Final[bool]
+    _again: Callable[[], "Network"]
+    """Makes another like it."""
 
     def __init__(
         self,
@@ -219,6 +219,7 @@ class Network(Struct):
             False,
             trusted,
         )
+        self.weights = first.weights
         self.features, self.changed_features = encoding
         self.results, self.squash = len(results), bounds is not None
         low, high = bounds or (-1.0, 1.0)

@@ -28,7 +28,7 @@ class Judge(Struct):
 
     def __init__(self, game: Model, network: NeuralEvaluator) -> None:
         self._game, rules = game, bind(game)
-        self.network, self.rng = network.compile(game), make_rng(0)
+        self.network, self.rng = network.new_network(game), make_rng(0)
         self.actions = rules.new_store(rules.action, MAX_ACTIONS)
         self.states = rules.new_store(rules.state, _POSITIONS)
         self.values: NDArray[np.float64] = np.zeros(_POSITIONS)

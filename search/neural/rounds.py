@@ -66,7 +66,7 @@ class Rounds(contextlib.ExitStack):
         self.changes = (
             self.latest.weights if self.soap is None else aligned_zeros(len(start.weights))
         )
-        self.learner = self.latest.compile(game, self.changes)
+        self.learner = self.latest.new_network(game, self.changes)
         self.executor, self.shares = executor, threads if executor is None else capacity(executor)
         self.warm_up = 0 if trained else _WARM_UP
         self.tables: list[Table] = []
@@ -233,7 +233,9 @@ def _follow(watch: Budget) -> Budget:
 
 def _table(game: Model, network: NeuralEvaluator, settings: Settings, key: int) -> Table:
     expected = settings.targets == "expected"
-    return Table(bind(game), network.compile(game), key, expected, settings.lam, settings.epsilon)
+    return Table(
+        bind(game), network.new_network(game), key, expected, settings.lam, settings.epsilon
+    )
 
 
 @falls_back

@@ -157,7 +157,9 @@ class _Run:
         with refusing_damage(path):
             then = Settings(**training["settings"])
             *counts, squared_error = training["counts"]
-            learner.episodes, learner.steps, learner.updates = (whole("a count", n, 0) for n in counts)
+            learner.episodes, learner.steps, learner.updates = (
+                whole("a count", n, 0) for n in counts
+            )
             learner.squared_error = float(squared_error)
             self.curve = [(int(count), float(error)) for count, error in training["curve"]]
             words = np.array(training["random"]["state"], np.uint64)

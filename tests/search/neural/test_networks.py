@@ -62,7 +62,7 @@ def test_values_and_gradients_are_those_of_the_formula(hidden, activation):
     changes, rules = aligned_zeros(len(network.weights)), bind(PIG)
     target = np.zeros(8, np.float32)
     target[0] = 0.5
-    learner, positions = network.compile(PIG, changes), rules.check_state(state)
+    learner, positions = network.new_network(PIG, changes), rules.check_state(state)
     fit(rules, learner, positions, target, np.arange(1), 1.0, Budget("fit", None, "steps"))
     error = 0.5 - np.tanh(output())
     for layer, change in zip(layers, network.split(changes), strict=True):
