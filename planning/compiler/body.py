@@ -6,13 +6,11 @@ from typing import Any
 
 from numba.core import ir, ir_utils, types
 
+from planning.compiler.frozen import Property
 from planning.compiler.marks import provides
 from planning.compiler.records import record_in
 from planning.compiler.routine import Routine
-from planning.compiler.snapshot import (
-    Property,
-    Snapshot,
-)
+from planning.compiler.snapshot import Snapshot
 from planning.compiler.struct import StructType
 
 UNKNOWN = object()

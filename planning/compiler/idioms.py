@@ -234,6 +234,25 @@ def _in_order(items: Any) -> Any:
     return shell_sort
 
 
+def first_of(items: Any, *default: Any) -> Any:
+    """Stands for `next(items, default)`. A generator expression is compiled as a list."""
+
+
+@_overload(first_of)
+def _first_of(items: Any, *default: Any) -> Any:
+    def first(items: Any, *default: Any) -> Any:
+        for item in items:
+            return item
+        raise StopIteration
+
+    def first_or_default(items: Any, *default: Any) -> Any:
+        for item in items:
+            return item
+        return default[0]
+
+    return first_or_default if default else first
+
+
 @_overload(float)
 def _float(x: Any) -> Any:
     return (lambda x: 1.0 if x else 0.0) if isinstance(x, types.Boolean) else None

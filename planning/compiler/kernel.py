@@ -17,6 +17,7 @@ from planning.compiler.struct import fingerprint, numba_type
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_MANY_OBJECTS = 10_000
 _loaded: dict[str, Callable[..., Any]] = {}
 
 
@@ -65,6 +66,7 @@ class _Kernel:
         finally:
             compile_clock.running = False
             if collecting:
+                _age_objects()
                 gc.enable()
             compile_clock.seconds += time.perf_counter() - began
 
@@ -80,6 +82,16 @@ class _Kernel:
                 cache.write(code)
             _loaded[symbol] = cache.load(code)
         return _loaded[symbol]
+
+
+def _age_objects() -> None:
+    """Spare the next few lines, which may be on a clock, a collection of all that Numba made."""
+    if gc.get_count()[0] > _MANY_OBJECTS:
+        if gc.get_freeze_count():
+            gc.collect(1)
+        else:  # straight to the oldest generation
+            gc.freeze()
+            gc.unfreeze()
 
 
 def kernel(function: F) -> F:

@@ -5,6 +5,7 @@ import enum
 import functools
 import math
 import numbers
+import operator
 import pickle
 import struct
 from collections.abc import Callable, Hashable, Iterator
@@ -212,21 +213,30 @@ def identity(value: Any) -> Hashable:
     kind: Any = type(value)
     if kind in _SIMPLE:
         return value  # type: ignore[no-any-return]
-    if isinstance(value, (tuple, list)):
-        return tuple([item if type(item) in _SIMPLE else identity(item) for item in value])
-    if isinstance(value, np.ndarray):
-        return value.shape, tuple(value.ravel().tolist())
-    if isinstance(value, np.generic):
-        return value.item()  # type: ignore[no-any-return]
-    if isinstance(value, dict):
-        return frozenset((key, identity(item)) for key, item in value.items())
-    if isinstance(value, (set, frozenset)):
-        return frozenset(value)
-    if dataclasses.is_dataclass(value):
-        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
-        return kind.__qualname__, identity(parts)
-    if isinstance(value, (enum.Enum, numbers.Number, str)):
-        return value
-    if kind.__eq__ is not object.__eq__ and kind.__hash__ is not None:
-        return value  # type: ignore[no-any-return]
-    return pickle.dumps(value)
+    if kind is tuple:
+        return value if _SIMPLE.issuperset(map(type, value)) else tuple(map(identity, value))
+    return _identifier(kind)(value)
+
+
+@functools.lru_cache(256)
+def _identifier(kind: Any) -> Callable[[Any], Hashable]:
+    if issubclass(kind, (tuple, list)):
+        return lambda value: identity(tuple(value))
+    if issubclass(kind, np.ndarray):
+        return lambda value: (value.shape, tuple(value.ravel().tolist()))
+    if issubclass(kind, np.generic):
+        return lambda value: value.item()
+    if issubclass(kind, dict):
+        return lambda value: frozenset((key, identity(item)) for key, item in value.items())
+    if issubclass(kind, (set, frozenset)):
+        return frozenset
+    if dataclasses.is_dataclass(kind):
+        title, names = kind.__qualname__, [field.name for field in dataclasses.fields(kind)]  # type: ignore[union-attr]
+        if len(names) < 2:
+            return lambda value: (title, identity([getattr(value, name) for name in names]))
+        read = operator.attrgetter(*names)
+        return lambda value: (title, identity(read(value)))
+    own_equality = kind.__eq__ is not object.__eq__ and kind.__hash__ is not None
+    if own_equality or issubclass(kind, (enum.Enum, numbers.Number, str)):
+        return lambda value: value
+    return pickle.dumps

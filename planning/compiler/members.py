@@ -7,12 +7,8 @@ from numba.core import cgutils, imputils, types
 from numba.core.typing import templates
 from numba.extending import register_model
 
+from planning.compiler.frozen import Property, Static, Unsupported
 from planning.compiler.routine import Routine, RoutineError, RoutineType
-from planning.compiler.snapshot import (
-    Property,
-    Static,
-    Unsupported,
-)
 from planning.compiler.struct import StructType
 
 

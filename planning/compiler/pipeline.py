@@ -9,6 +9,7 @@ from llvmlite import binding as llvm
 from numba.core import codegen, compiler, cpu
 from numba.core.environment import lookup_environment
 from numba.core.registry import cpu_target
+from numba.np import linalg
 
 from planning.compiler import crossing, idioms, iterators, members  # noqa: F401  (they extend Numba)
 from planning.compiler.cache import MachineCode
@@ -20,6 +21,18 @@ from planning.compiler.routine import Build, RoutineError
 # LLVM's options, as (ours, its default). Numba's calling convention makes small functions look
 # large, and LLVM takes whatever follows a few early returns to be cold, and would not inline there.
 _INLINING = {"inlinehint-threshold": (700, 325), "cold-callsite-rel-freq": (0, 2)}
+
+
+def _load_numba() -> None:
+    """Numba would import SciPy's linear algebra, in 0.15 s, only to see that it is installed."""
+    check, linalg.ensure_blas = linalg.ensure_blas, lambda: None
+    try:
+        cpu_target.target_context.refresh()
+    finally:
+        linalg.ensure_blas = check
+
+
+_load_numba()
 
 
 class Fragment(codegen.JITCodeLibrary):

@@ -232,6 +232,58 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def _short_dot(typing: Any, one: Any, start: Any, other: Any, other_start: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        vector, bits = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(cgutils.bool_t, 8)
+        load = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(vector, [cgutils.voidptr_t, bits, vector]),
+            "llvm.masked.load.v8f64.p0",
+        )
+        add_up = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(vector.element, [vector.element, vector]),
+            "llvm.vector.reduce.fadd.v8f64",
+        )
+        rows = [
+            builder.gep(
+                context.make_array(sig.args[at])(context, builder, args[at]).data, [args[at + 1]]
+            )
+            for at in (0, 2)
+        ]
+        total, byte = cgutils.alloca_once_value(builder, vector(None)), cgutils.int8_t
+        every = builder.sub(builder.shl(_WORD(1), args[4]), _WORD(1))
+        with cgutils.for_range_slice(builder, _WORD(0), args[4], _WORD(8)) as (at, _):
+            mask = builder.bitcast(builder.trunc(builder.lshr(every, at), byte), bits)
+            x, y = (
+                builder.call(
+                    load,
+                    [
+                        builder.bitcast(builder.gep(row, [at]), cgutils.voidptr_t),
+                        mask,
+                        vector(None),
+                    ],
+                )
+                for row in rows
+            )
+            product = builder.fmul(x, y, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        return builder.call(
+            add_up, [vector.element(-0.0), builder.load(total)], fastmath=["reassoc"]
+        )
+
+    return types.float64(one, types.int64, other, types.int64, types.int64), emit
+
+
+@compiles_as(_short_dot)
+def short_dot(
+    one: NDArray[Any], start: int, other: NDArray[Any], other_start: int, count: int
+) -> float:
+    """The dot product of two runs of up to 63 doubles, with no loop for the last few."""
+    return float(one[start : start + count] @ other[other_start : other_start + count])
+
+
+@intrinsic
 def _present(typing: Any, value: Any) -> Any:
     kind = value.type if isinstance(value, types.Optional) else value
 

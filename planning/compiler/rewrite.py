@@ -10,18 +10,20 @@ from typing import Any
 from numba.core import ir, types
 
 from planning.compiler.body import COMPARISONS, UNKNOWN, Body
+from planning.compiler.frozen import OnClass, Static, Unsupported, WithDefaults
 from planning.compiler.generators import remove_yields, yield_what_is_returned
-from planning.compiler.idioms import enum_member, evened, finished, in_order, replace_field
+from planning.compiler.idioms import (
+    enum_member,
+    evened,
+    finished,
+    first_of,
+    in_order,
+    replace_field,
+)
 from planning.compiler.marks import fold
 from planning.compiler.records import Record, record_in
 from planning.compiler.routine import Routine, RoutineError
-from planning.compiler.snapshot import (
-    OnClass,
-    Snapshot,
-    Static,
-    Unsupported,
-    WithDefaults,
-)
+from planning.compiler.snapshot import Snapshot
 
 
 def specialise(state: Any) -> None:
@@ -125,6 +127,9 @@ def _rewrite_call(code: Body, body: list[Any], statement: Any) -> Any:
         return UNKNOWN
     if made is sorted and len(call.args) == 1 and not call.kws:
         statement.value = _call(code, body, in_order, *call.args)
+        return callee
+    if made is next and call.args and call.args[0].is_temp:  # an iterator that is used only once
+        statement.value = _call(code, body, first_of, *call.args)
         return callee
     copying = made is dataclasses.replace and len(call.args) == 1
     if copying or (getattr(callee, "op", None) == "getattr" and callee.attr == "_replace"):

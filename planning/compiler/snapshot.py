@@ -11,19 +11,26 @@ import functools
 import hashlib
 import sys
 from collections.abc import Mapping
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
+from typing import Any
 
 import numpy as np
 
 from planning.compiler.bytecode import (
-    as_list_comprehension,
     global_names,
-    is_generator,
     nested,
-    plain_assignments,
     plain_super,
     plain_yields,
+)
+from planning.compiler.frozen import (
+    FrozenDict,
+    OnClass,
+    Property,
+    Static,
+    Unsupported,
+    WithDefaults,
+    frozen_code,
+    steady_order,
 )
 from planning.compiler.records import (
     OPERATORS,
@@ -50,60 +57,6 @@ LONGEST_TUPLE = 64
 
 _library_routines: dict[Any, Routine] = {}
 _by_digest: dict[str, Any] = {}
-
-
-class Unsupported:
-    """Stands in for a value that compiled code cannot use."""
-
-    def __init__(self, value: object) -> None:
-        self.kind = type(value).__name__
-
-    def complaint(self, name: str) -> str:
-        if name in ("super", "__class__"):
-            return "compiled code can use super() only as in super().method(...)"
-        return f"{name} is a {self.kind}, which compiled code cannot use"
-
-
-class FrozenDict:
-    """A frozen `dict`."""
-
-    def __init__(self, keys: tuple[Any, ...], values: tuple[Any, ...]) -> None:
-        self.keys, self.values = keys, values
-
-    @functools.cached_property
-    def _numba_type_(self) -> Any:
-        from planning.compiler.lookup import Lookup
-        from planning.compiler.struct import numba_type
-
-        return numba_type(Lookup(self.keys, self.values))
-
-
-class WithDefaults(NamedTuple):
-    """A frozen named tuple class that has defaults. `rewrite` fills them in at each call."""
-
-    cls: Any
-    defaults: dict[str, Any]
-
-
-class Property:
-    """A frozen `property`."""
-
-    def __init__(self, getter: Routine) -> None:
-        self.getter = getter
-
-
-class Static:
-    """A frozen `staticmethod`, or a function held in a field."""
-
-    def __init__(self, routine: Any) -> None:
-        self.routine = routine
-
-
-class OnClass(Unsupported):
-    """A record's `classmethod`. It is called on the class, which `rewrite` passes to it."""
-
-    def __init__(self, routine: Routine) -> None:
-        self.kind, self.routine = "classmethod", routine
 
 
 class Snapshot:
@@ -251,7 +204,7 @@ class Snapshot:
         if isinstance(value, range):
             trace.append(repr(value))
             return tuple(value) if len(value) <= LONGEST_TUPLE else np.array(value)
-        value = _in_order(value) if isinstance(value, (set, frozenset)) else value
+        value = steady_order(value) if isinstance(value, (set, frozenset)) else value
         if (table := as_table(value)) is not None:
             return self._freeze(table, trace, names, watch=False)
         trace.append((getattr(value, "_fields", "sequence"), len(value)))
@@ -349,36 +302,12 @@ class Snapshot:
         if watch:
             self._watch.reading(functools.partial(getattr, function, "__code__"))
         defaults = tuple(self._freeze(v, trace, names, watch) for v in function.__defaults__ or ())
-        code = plain_yields(_code(code, trace))
+        code = plain_yields(frozen_code(code, trace))
         routine.function = FunctionType(code, scope, function.__name__, defaults, tuple(cells))
         routine.function.__kwdefaults__ = {
             name: self._freeze(value, trace, names, watch)
             for name, value in (function.__kwdefaults__ or {}).items()
         }
-
-
-def _code(code: CodeType, trace: list[object]) -> CodeType:
-    trace.append((code.co_code, code.co_names, code.co_varnames, code.co_freevars))
-    trace.append((code.co_argcount, code.co_kwonlyargcount, code.co_exceptiontable))
-    constants = []
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            constant = _code(constant, trace)
-            if constant.co_name == "<genexpr>" and is_generator(constant):
-                constant = as_list_comprehension(constant)
-        else:
-            if isinstance(constant, frozenset):  # `x in {1, 2}`
-                constant = _in_order(constant)
-            trace.append(repr(constant))
-        constants.append(constant)
-    return plain_assignments(code).replace(co_consts=tuple(constants))
-
-
-def _in_order(items: set[Any] | frozenset[Any]) -> tuple[Any, ...]:
-    """A set's items as Python gives them, unless that differs between processes, as for strings."""
-    leaves = (leaf for item in items for leaf in (item if isinstance(item, tuple) else (item,)))
-    steady = all(isinstance(leaf, (int, float)) for leaf in leaves)
-    return tuple(items if steady else sorted(items, key=repr))
 
 
 def _mentioned(function: Any) -> set[str]:

@@ -18,16 +18,12 @@ from numba.core import cgutils, types
 from numba.core.errors import NumbaError
 from numba.extending import models, register_model
 
+from planning.compiler.frozen import Static, Unsupported
 from planning.compiler.layout import Layout
 from planning.compiler.marks import NeedsInterpreter
 from planning.compiler.records import field_names, is_record, named_tuple
 from planning.compiler.routine import Routine
-from planning.compiler.snapshot import (
-    Snapshot,
-    Static,
-    Unsupported,
-    as_table,
-)
+from planning.compiler.snapshot import Snapshot, as_table
 
 _NUMBERS = (types.Integer, types.Float, types.Boolean)
 _BY_TYPE_ALONE: frozenset[type] = frozenset(

@@ -128,7 +128,7 @@ class Agent:
         coder = self._arrive(state)
         if self._answered:
             self._take(AGAIN)
-        self._answered = True
+        vars(self)["_answered"] = True  # here and below, `__setattr__` would cost a tenth
         world = self._around.bystander()
         if world.policy is not None:  # its draws must follow from what `save` writes
             world.rng.bit_generator.state = self._world_rng().bit_generator.state
@@ -154,13 +154,13 @@ class Agent:
         step, coder = self._step, self._arrive(state)
         step.reward = reward if type(reward) is float and reward - reward == 0 else _reward(reward)
         choice = self._choice(coder, state, action)
-        self._key = NOWHERE  # in case the next state is refused
+        vars(self)["_key"] = NOWHERE  # in case the next state is refused
         if not terminated:
             self._show(coder, next_state)
         step.choice = choice
         self._take(LAST if terminated else MOVE)
         if not (terminated or truncated):
-            self._key = identity(self._at)
+            vars(self)["_key"] = identity(self._at)
 
     def _arrive(self, state: Any) -> Any:
         """Make `state` the current one. If it is not already, an episode begins."""
@@ -177,7 +177,7 @@ class Agent:
         world = self._around.bystander()
         if not coder.has_room():
             coder.fit()
-        self._at = world.own(state)
+        vars(self)["_at"] = world.own(state)
         self._check_new(coder, self._at)
         coder.show(world, self._at, self._step)
 
@@ -192,7 +192,7 @@ class Agent:
         if self._calls is None:
             budget = Budget(self.name, None, "steps")
             self._calls = compiled_take(self._learner, budget), budget
-        self._step.kind, self._answered = kind, False
+        self._step.kind, vars(self)["_answered"] = kind, False
         take, budget = self._calls
         while not take(self._step, budget):
             self._learner.fit(int(self._step.width))

@@ -34,14 +34,14 @@ def greedy_states(walk: Walk, trials: Trials) -> Ints:
     """The states that the greedy policy reaches, beginning with the starts."""
     order = np.arange(walk.states.count, dtype=np.int32)
     starts = len(walk.start_chances())
-    return order[: _reach(trials.row, walk.first_entry, walk.successor, order, starts)]
+    met = np.arange(len(order)) < starts
+    return order[: _reach(trials.row, walk.first_entry, walk.successor, order, met, starts)]
 
 
 @kernel
-def _reach(row: Ints, first_entry: Ints, successor: Ints, order: Ints, tail: int) -> int:
-    met = np.zeros(len(order), np.bool_)
-    for start in range(tail):
-        met[start] = True
+def _reach(
+    row: Ints, first_entry: Ints, successor: Ints, order: Ints, met: NDArray[np.bool_], tail: int
+) -> int:
     head = 0
     while head < tail:
         chosen = row[order[head]]

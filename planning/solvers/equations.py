@@ -67,6 +67,7 @@ def fill(
     numbering: tuple[Ints, Ints, int],
     leak: float,
     system: Equations,
+    budget: Budget,
 ) -> None:
     """Write the equations of `policy` for some states. The values of the rest stay fixed.
 
@@ -106,6 +107,8 @@ def fill(
         system.band[index + 1] = system.band[index] + max(reach - index, 0)
         system.band_cost += system.band[index] - system.band[leftmost]
         system.band_cost += _ROW_OVERHEAD * (index - leftmost)
+        if index % 1024 == 1023 and budget.spend(1024):
+            return
 
 
 def _returns(system: Equations, index: int) -> float:

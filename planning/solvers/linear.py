@@ -56,7 +56,7 @@ class Evaluator:
     def _attempt(self, policy: Ints, values: Floats, accuracy: float, leak: float) -> bool:
         """Solve the equations, or else move on to the next plan."""
         system = self.system
-        fill(self.table, policy, values, (self.states, self.place, self.begin), leak, system)
+        self._fill(policy, values, leak)
         self.cost += 4.0 * system.entries
         if self._band_within(_BAND_PER_ENTRY * system.entries):
             self._eliminate(leak)
@@ -69,9 +69,7 @@ class Evaluator:
         elif self.plan != _DIRECT:
             if self.plan == _DOWNSTREAM:
                 self._renumber(downstream_first(system))
-                fill(
-                    self.table, policy, values, (self.states, self.place, self.begin), leak, system
-                )
+                self._fill(policy, values, leak)
             if self._krylov(accuracy, _KRYLOV_STEPS):
                 return True
             self.plan += 1
@@ -85,6 +83,11 @@ class Evaluator:
         else:
             self._krylov(accuracy, 20 * _KRYLOV_STEPS)
         return True
+
+    def _fill(self, policy: Ints, values: Floats, leak: float) -> None:
+        numbering = self.states, self.place, self.begin
+        fill(self.table, policy, values, numbering, leak, self.system, self.job.budget)
+        self.job.check()
 
     def _krylov(self, accuracy: float, most: int) -> bool:
         left, steps = bicgstab(self.system, accuracy, most, self.job.budget)

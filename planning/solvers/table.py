@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.compiler import Struct, kernel, options
-from planning.compiler.primitives import prefetch
+from planning.compiler.primitives import prefetch, short_dot
 from planning.mdp import MDP
-from planning.mdp.rows import EPSILON, Floats, Ints, every_state
+from planning.mdp.rows import EPSILON, FULL_ROW, Floats, Ints, every_state
 
 Indices = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
@@ -119,6 +119,11 @@ class Table(Struct):
     def mean(self, first: Any, last: Any, values: Floats) -> float:
         """The expected value of the successors in a range of entries."""
         if last - first >= LONG_ROW:
+            count = int(np.int64(last) - np.int64(first))
+            if count < FULL_ROW and self.ascending:
+                lowest = self.successor[first]
+                if self.successor[np.uint32(last - 1)] - lowest == count - 1:
+                    return short_dot(self.probability, first, values, lowest, count)
             return _long_mean(self, first, last, values)
         return short_mean(self.successor, self.probability, first, last, values)
 

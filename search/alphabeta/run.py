@@ -127,6 +127,11 @@ class Run:
             # A proof cut short has no opinion, so a quick search through its table decides.
             with Budget("minimax", _FALLBACK, "nodes") as brief, room_to_recurse(self.rules):
                 worker = self._in_threads(brief, worker.table, 1, MAX_PLY, False, False)
+        elif stop is Stop.SECONDS and not worker.lines.lengths[worker.lines.finished(0)]:
+            # A little late is better than the first legal action.
+            with Budget("minimax", _FALLBACK, "nodes") as brief, room_to_recurse(self.rules):
+                worker = self._in_threads(brief, worker.table, 1, 1, False, False)
+            worker.aborted = True
         return self._result(worker, stop)
 
     def _owner(self) -> object:

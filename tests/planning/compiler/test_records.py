@@ -250,6 +250,7 @@ def doubled(n):
 
 def conveniences(n):
     total = Hand.dealt(3 * n).middle + doubled(n) + (Colour("red") is Colour.RED)
+    total += next(k for k in range(9) if k > n) + next((k for k in range(n) if k), -7)
     for name in PRICES:
         total = 2 * total + PRICES[name]
     return total + sorted([(7 * k + n) % 31 for k in range(31)])[9 + n] + len(list(PRICES))

@@ -356,3 +356,9 @@ def test_an_uncompilable_evaluator_leaves_the_game_compiled():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_clock_that_has_already_run_out_still_gives_a_searched_move():
+    game = games.load("connect_four")
+    found = search.minimax(game, game.parse("676767"), Limit(seconds=1e-9))
+    assert (found.move, found.stop) == ("6", "seconds")
