@@ -28,6 +28,7 @@ PEERS = {
     "tic_tac_toe": "tic_tac_toe",
     "numpy_connect_four": "connect_four",
     "chess": "chess",
+    "backgammon": "backgammon",
 }
 MAIN = list(PEERS)[:4]
 SIMULATIONS = 10_000
@@ -57,6 +58,9 @@ def rate(game, state, simulations, **options):
 def speed_row(name, simulations, plies=0):
     game, peer = load(name), pyspiel.load_game(PEERS[name])
     state, other, rng = game.start(), peer.new_initial_state(), np.random.default_rng(1)
+    if name == "backgammon":  # both search a move, not the roll before it
+        state = game.parse("4HPwATDgc/ABMA 41")
+        other.apply_action(4)  # the first player starts with 4-1
     for _ in range(plies):
         action = rng.choice(other.legal_actions())
         other.apply_action(action)
@@ -68,7 +72,7 @@ def speed_row(name, simulations, plies=0):
 
 
 def speed():
-    rows = [(name, 1000 if name == "chess" else SIMULATIONS, 0) for name in PEERS]
+    rows = [(name, 1000 if name in ("chess", "backgammon") else SIMULATIONS, 0) for name in PEERS]
     rows += [(name, SIMULATIONS, 8 if name == "connect_four" else 20) for name in MAIN]
     _print_speeds(rows)
 
