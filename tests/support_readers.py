@@ -18,12 +18,14 @@ from support_models import Nim
 
 import games
 import planning
+import plyward
 import search
 from games.chess.files import read_epd, read_pgn
 from games.specs import parse_spec
 from planning import Limit
 from planning.tables import csv_table
 from planning.tables.label_codec import decode_labels
+from plyward.comparisons import experiment as experiments
 from plyward.uci.go import Go
 from plyward.uci.options import read_setting
 from plyward.uci.position import CurrentGame
@@ -226,6 +228,32 @@ def labels(data, folder):
     with planning.files.refusing_damage("labels"):
         found = decode_labels("labels", {"labels": np.frombuffer(data, np.uint8)})
     repr(found)
+
+
+@reader(*stored("comparison_1.jsonl"))
+def comparison(data, folder):
+    result = plyward.load_comparison(written(folder, "a.jsonl", data))
+    try:
+        json.dumps(result.to_dict(), allow_nan=False), str(result)
+    except ValueError as error:
+        raise AssertionError("it was read, but cannot be shown") from error
+
+
+@reader(
+    'title = "T"\nseeds = [1, 2]\ngames = 4\nproblems = ["forest", {name = "gambler", p = [0.4]}]\n'
+    '[budget]\ncalls = [10, 1e3]\n[algorithms.vi]\n[algorithms.mine]\nname = "sarsa"\n'
+    "lam = [0, 1]\n"
+)
+def experiment(data, folder):
+    """Nothing that the file names is loaded, since a name may be code to run."""
+    with (
+        mock.patch.object(experiments, "load_problem", return_value=game_named("pig")),
+        mock.patch.object(experiments, "make_algorithm", return_value=mock.Mock(plays=True)),
+        mock.patch.object(experiments, "fingerprint", return_value=""),
+    ):
+        settings = experiments.read_toml(written(folder, "a.toml", data))
+        plan = experiments.make_experiment(settings, None).plan
+    json.dumps(plan.to_json())
 
 
 @dataclass(frozen=True)

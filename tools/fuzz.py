@@ -25,6 +25,8 @@ PARSERS = [
     *[f"planning.pomdp.{name}" for name in ("archive", "policy_files")],
     *[f"planning.learning.{name}" for name in ("saving", "log")],
     *[f"plyward.uci.{name}" for name in ("go", "options", "position")],
+    *[f"plyward.comparisons.{name}" for name in ("journal", "experiment", "plan")],
+    "games.backgammon.identifiers", "games.backgammon.notation",
     "planning.files", "games.specs", "games.notation", "games.chess.files", "games.chess.notation",
 ]  # fmt: skip
 
@@ -50,16 +52,16 @@ def fuzz(name: str, seconds: int) -> None:
         atheris.instrument_func(function)
     corpus = WORK / name
     corpus.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=WORK) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         for number, seed in enumerate(readers.READERS[name][1]):
             (corpus / f"seed-{number}").write_bytes(seed)
             readers.accepts(name, seed, Path(scratch))  # compiles before the clock starts
-        limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=3000", "-max_len=999"]
+        longest = 100 + 2 * max(map(len, readers.READERS[name][1]))
+        flags = [f"-max_total_time={seconds}", f"-max_len={longest}", f"-artifact_prefix={corpus}-"]
+        flags += ["-timeout=30", "-rss_limit_mb=3000", "-verbosity=0", "-print_final_stats=1"]
         atheris.Setup(
-            ["fuzz", str(corpus), f"-artifact_prefix={corpus}-", "-verbosity=0",
-             "-print_final_stats=1", *limits],
-            lambda data: readers.accepts(name, data, Path(scratch)),
-        )  # fmt: skip
+            ["fuzz", str(corpus), *flags], lambda data: readers.accepts(name, data, Path(scratch))
+        )
         atheris.Fuzz()
 
 
