@@ -12,6 +12,7 @@ from planning.solvers.linear import Evaluator
 from planning.solvers.table import Mask, Table, as_matrix, first_rows, from_matrix, restricted
 
 _ROUNDS = 12
+_FEW_STATES = 400
 
 
 def chain_matrix(table: Table, weights: Floats) -> Any:
@@ -56,10 +57,35 @@ def limiting_distribution(matrix: Any, start: Floats) -> Floats:
     arrivals = mass
     if len(np.unique(group[recurrent])) > 1:
         arrivals = _inflow(matrix * ~recurrent[:, None], start, np.zeros(len(start))) * recurrent
-    within = _inflow(looped(matrix) * recurrent[:, None], np.zeros(len(start)), mass) * recurrent
+    within, closed = np.full(len(start), np.nan), np.flatnonzero(recurrent)
+    if len(closed) <= _FEW_STATES:
+        within = np.zeros(len(start))
+        with np.errstate(all="ignore"):  # shares may span more than floating point does
+            within[closed] = _by_reduction(matrix[closed][:, closed].toarray())
+    if not within.max() < 1e300:
+        within = (
+            _inflow(looped(matrix) * recurrent[:, None], np.zeros(len(start)), mass) * recurrent
+        )
     share = np.bincount(group, arrivals) / np.maximum(np.bincount(group, within), 1e-300)
     within *= share[group]
     return np.asarray(within / within.sum())
+
+
+def _by_reduction(chances: Floats) -> Floats:
+    """Long-run shares within closed classes, each on a scale of its own.
+
+    No step subtracts, so however loosely a chain is coupled nothing is lost (Grassmann, Taksar and
+    Heyman, 1985).
+    """
+    shares = np.zeros(len(chances))
+    for state in reversed(range(len(chances))):
+        leaving = chances[state, :state].sum()
+        shares[state] = leaving == 0  # the first state of its class
+        chances[:state, state] /= leaving or 1.0
+        chances[:state, :state] += np.outer(chances[:state, state], chances[state, :state])
+    for state in range(len(chances)):
+        shares[state] += shares[:state] @ chances[:state, state]
+    return shares
 
 
 def _classes(matrix: Any) -> tuple[Any, Mask]:

@@ -5,12 +5,10 @@ import dataclasses
 import sys
 import threading
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from planning.budget import Budget, ProgressOption
 from planning.compiler import identity, kernel, provides
@@ -23,6 +21,7 @@ from search.alphabeta.scores import MAX_PLY, decode, distance
 from search.alphabeta.table import NEVER, Table, TranspositionTable
 from search.alphabeta.worker import Worker
 from search.evaluators import Compiled, for_thread
+from search.repetitions import drawing_keys
 
 _FIRST_PAIRS = 1 << 11
 _GROWTH = 8
@@ -53,12 +52,6 @@ def _search(rules: Rules, worker: Worker, root: Store, depth: int) -> None:
     deepen(rules, worker, root[0], depth)
 
 
-@kernel
-def _keys(rules: Rules, states: Store, keys: NDArray[np.int64]) -> None:
-    for index in range(len(keys)):
-        keys[index] = rules.key(states[index])
-
-
 class Run:
     """Checks a request, and carries it out."""
 
@@ -84,7 +77,7 @@ class Run:
             self.lines = min(
                 self.lines, len(self.candidates) or len(list(self.game.actions(state))) or 1
             )
-        self.drawing_keys = self._drawing_keys() if provides(self.game, "repetition_limit") else []
+        self.drawing_keys = drawing_keys(rules, state, request.history)
         self.workers: list[Worker] = []
 
     def _candidates(self) -> Store:
@@ -97,20 +90,6 @@ class Run:
         for index, action in enumerate(legal):
             store[index] = action
         return store
-
-    def _drawing_keys(self) -> list[int]:
-        """The earlier positions whose next occurrence would end the game."""
-        game: Any = self.game
-        history = self.request.history
-        if provides(game, "reversible_plies"):
-            history = history[max(len(history) - game.reversible_plies(self.request.state), 0) :]
-        keys = np.zeros(len(history), np.int64)
-        _keys(self.rules, self.rules.check_states(history, validate=False), keys)
-        return [
-            key
-            for key, count in Counter(keys.tolist()).items()
-            if count + 1 >= game.repetition_limit
-        ]
 
     def result(self) -> MinimaxResult:
         request, budget = self.request, self.budget

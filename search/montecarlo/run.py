@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from planning.budget import UNLIMITED, Budget, ProgressOption
-from planning.compiler import provides
+from planning.compiler import identity, provides
 from planning.limit import Limit, Stop
 from planning.randomness import make_rng
 from planning.rules import Rules, values_in
 from search.evaluators import Compiled, compile_evaluator, for_thread, value_range
-from search.montecarlo.arena import Arena, is_decided
+from search.montecarlo.arena import Arena, clear, is_decided
 from search.montecarlo.batches import Oracle, set_priors
 from search.montecarlo.distances import shortest_line
 from search.montecarlo.result import MCTSResult, best_line, root_of
 from search.montecarlo.settings import Grown, Settings
 from search.montecarlo.simulate import Search, expand_root, simulate
 from search.montecarlo.tree import Tree, replant
+from search.repetitions import drawing_actions
 
 DEFAULT_SIMULATIONS = 10_000
 _NODES_PER_SIMULATION = 8
@@ -36,6 +37,7 @@ class Run:
         if rules.source.terminal(self.state):
             position = rules.source.format(self.state)
             raise ValueError(f"there is nothing to search: {position} is already over")
+        self.drawing = drawing_actions(rules, state)
         trees: list[Arena] = []
         self.trees = trees
         self.reused = self.steps = 0
@@ -53,6 +55,9 @@ class Run:
             settings = settings._replace(puct=settings.puct or given, batch_priors=given)
         if (settings.puct or settings.equivalence) and not provides(rules.source, "actions"):
             raise ValueError("PUCT and RAVE need a model that lists its actions()")
+        if self.drawing:  # what was grown before did not know of the draws
+            tree.clear()
+            settings = settings._replace(prove=True)
         grown = self._plant(settings, tree, len(seeds))
 
         def work(number: int, budget: Budget) -> int:
@@ -63,6 +68,8 @@ class Run:
             search.rollouts.allowed = -(-budget.allowed("steps") // len(seeds))
             if priors is not None or settings.noise:
                 _prepare_root(rules, search, priors, settings.noise)
+            for action in self.drawing:
+                _mark_as_draw(rules, search, action)
             while not is_decided(search.tree.nodes[0]) and not simulate(rules, search, budget):
                 search.tree.grow()
             # Under a count alone, when a thread stops must not depend on the others' speed.
@@ -166,6 +173,25 @@ def _prepare_root(rules: Rules, search: Search, priors: Any, noise: float) -> No
         shares = search.tree.nodes["prior"][root["first"] : root["first"] + root["count"]]
         drawn = search.rng.dirichlet([min(10 / len(shares), 1.0)] * len(shares))
         shares += noise * (drawn - shares)
+
+
+def _mark_as_draw(rules: Rules, search: Search, action: Any) -> None:
+    """Solve one of the root's children as worth nothing."""
+    tree, root = search.tree, search.tree.nodes[0]
+    if not root["count"]:
+        expand_root(rules, search)
+    first = int(root["first"])
+    listed = values_in(tree.actions, first, first + int(root["count"]))
+    index = first + list(map(identity, listed)).index(identity(action))
+    if index >= (untried := first + int(root["tried"])):
+        tree.actions[index], tree.actions[untried] = tree.actions[untried], action
+        index = untried
+        tree.nodes[index] = np.zeros((), tree.nodes.dtype)
+        clear(tree.nodes[index])
+        root["tried"] += 1
+    tree.nodes[index]["visits"] = 1
+    root["visits"] += 1
+    search.proofs.solve(tree, root, index, 1)  # type: ignore[union-attr]
 
 
 def _details(rules: Rules, tree: Arena) -> dict[str, Any]:

@@ -98,3 +98,14 @@ def test_most_of_win_at_chess_is_solved_in_few_nodes(shared):
 def test_mcts_takes_a_board_and_finds_the_mate():
     found = search.mcts(CHESS, chess.Board("7k/8/6K1/8/8/8/8/R7 w"), Limit(simulations=500), seed=0)
     assert (found.move, found.proven) == ("a1a8", True)
+
+
+@pytest.mark.parametrize("options", [{}, {"prove": False, "threads": 2}])
+def test_mcts_knows_that_a_third_repetition_draws(options):
+    game = games.load("chess")
+    state = game.parse("k7/8/8/8/8/8/7Q/K7 b - - 0 1")
+    for move in ["a8b7", "h2h3", "b7a7", "h3h2", "a7b7", "h2h3", "b7a7", "h3h2"]:
+        state = game.apply(state, move)
+    found = search.mcts(game, state, Limit(simulations=300), seed=0, **options)
+    assert found.values["a7b7"] == 0
+    assert [each.move for each in found.moves if each.proven] == ["a7b7"]

@@ -97,3 +97,15 @@ def test_occupancies_earn_the_value(criterion):
     grid = slippery_grid(30, 0.99, goal=criterion != "average")
     found = solve(grid, "lp", criterion=criterion)
     assert found.occupancy.ravel() @ grid.reward == pytest.approx(found.value, abs=2e-6)
+
+
+def test_a_barely_coupled_chain_has_its_exact_long_run_shares():
+    leak = 1e-13  # the first pair is left a third as often as the second
+    moves = [
+        [0.5, 0.5 - leak, leak, 0],
+        [0.5, 0.5, 0, 0],
+        [3 * leak, 0, 0.5, 0.5 - 3 * leak],
+        [0, 0, 0.5, 0.5],
+    ]
+    shares = planning.solve(planning.MDP(moves, 0.0, 0.9)).stationary_distribution()
+    assert shares == pytest.approx([0.375, 0.375, 0.125, 0.125])
