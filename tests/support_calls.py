@@ -465,7 +465,7 @@ def built_in_calls(searched=False):
 def played(registry, name, searched, **parameters):
     model = registry.load(name, **parameters)
     if searched:
-        return search.mcts(model, None, Limit(simulations=20, seconds=SOON), seed=0)
+        return search.mcts(model, model.start(), Limit(simulations=20, seconds=SOON), seed=0)
     return model.apply(model.start(), next(iter(model.actions(model.start()))), 0)
 
 

@@ -7,7 +7,6 @@ pays 10 for a good rock, which spoils it, and costs 10 for a bad one. Leaving by
 
 import enum
 import math
-import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from planning.compiler.primitives import lowest_bit
 from planning.model import Model
+from planning.parameters import real, whole
 from planning.randomness import below, make_rng, uniform
 
 NORTH, EAST, SOUTH, WEST, SAMPLE, CHECK = range(6)
@@ -72,15 +72,10 @@ class RockSample(Model):
     """Of a check, by the rover's cell and the rock."""
 
     def __post_init__(self) -> None:
-        n, k = self.n, self.k
-        whole = isinstance(n, numbers.Integral) and isinstance(k, numbers.Integral)
-        if not (whole and 1 <= n <= 256 and 1 <= k <= min(MAX_ROCKS, n * n)):
-            raise ValueError(
-                f"RockSample({n!r}, {k!r}) is not supported: n is from 1 to 256, and k from 1 to "
-                f"{MAX_ROCKS} and at most n * n"
-            )
-        if self.half_distance is not None and not self.half_distance > 0:
-            raise ValueError(f"half_distance must be positive, not {self.half_distance!r}")
+        n = whole("n", self.n, 1, 256)
+        k = whole("k", self.k, 1, min(MAX_ROCKS, n * n))
+        if self.half_distance not in (None, math.inf):
+            real("half_distance", self.half_distance, 0, above=True)
         drawn = np.divmod(make_rng(self.seed).permutation(n * n)[:k], n)
         half, cells = _PUBLISHED.get((n, k), (20.0, np.column_stack(drawn)))
         rocks, rock_at = np.array(cells), np.full((n, n), -1)
@@ -179,8 +174,9 @@ class RockSample(Model):
 
     def validate(self, state: Rover) -> None:
         x, y, good = state
-        if not (0 <= x <= self.n and 0 <= y < self.n and 0 <= good < 1 << self.k):
-            raise ValueError(f"{state} is off the grid, or has more than {self.k} rocks")
+        whole("x", x, 0, self.n)
+        whole("y", y, 0, self.n - 1)
+        whole("the bits of the good rocks", good, 0, (1 << self.k) - 1)
 
     def format_action(self, state: Rover, action: int) -> str:
         moves = ("north", "east", "south", "west", "sample")

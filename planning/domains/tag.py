@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.model import Model
+from planning.parameters import set_reals, whole
 from planning.randomness import below
 
 FLOOR = "#####...##/#####...##/#####...##/........../.........."
@@ -69,8 +70,7 @@ class Tag(Model):
         ]
         if set("".join(rows)) - set(".#") or not 1 <= len(places) <= MAX_CELLS:
             raise ValueError(f"floor must be rows of '.' and '#', with 1 to {MAX_CELLS} cells")
-        if not 0 <= self.flight <= 1:
-            raise ValueError(f"flight must be between 0 and 1, not {self.flight!r}")
+        set_reals(self, "flight", "discount", low=0, high=1)
         cell = {place: number for number, place in enumerate(places)}
         beside = [[cell.get((r + dr, c + dc), cell[r, c]) for dr, dc in _STEPS] for r, c in places]
         vars(self).update(places=np.array(places), beside=np.array(beside))
@@ -130,8 +130,8 @@ class Tag(Model):
 
     def validate(self, state: Chase) -> None:
         robot, opponent = state
-        if not (0 <= robot < len(self.places) and TAGGED <= opponent < len(self.places)):
-            raise ValueError(f"{state} is off the floor, of cells 0 to {len(self.places) - 1}")
+        whole("the robot's cell", robot, 0, len(self.places) - 1)
+        whole("the opponent's cell", opponent, TAGGED, len(self.places) - 1)
 
     def format_action(self, state: Chase, action: int) -> str:
         return Move(action).name.lower()

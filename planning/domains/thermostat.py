@@ -59,8 +59,9 @@ class Thermostat(Model):
         yield 1 - self.response, (temperature, setting), -cost
 
     def validate(self, state: Room) -> None:
-        whole("the temperature", state[0], self.coldest, self.warmest)
-        whole("the heater's setting", state[1], 0, 1)
+        temperature, heater = state
+        whole("the temperature", temperature, self.coldest, self.warmest)
+        whole("the heater's setting", heater, 0, 1)
 
     def format_action(self, state: Room, action: int) -> str:
         return Heater(action).name.lower()
