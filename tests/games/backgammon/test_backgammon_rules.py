@@ -147,6 +147,7 @@ def test_a_bad_position_is_refused_with_its_cause(text, cause):
         GAME.parse(text)
 
 
+@pytest.mark.filterwarnings("ignore:the cube")
 def test_identifiers_and_plays_read_back_and_damaged_ones_never_give_a_bad_state():
     rng = random.Random(0)
     for state, actions in played_positions(400, 1):

@@ -70,7 +70,7 @@ def test_it_learns_the_exact_values_and_policy_of_pig():
 @pytest.mark.parametrize("targets", ["sampled", "expected"])
 def test_afterstate_values_are_the_mean_of_the_exact_values_that_follow(targets):
     planning.check_model(Stall())
-    run = search.train_network(Stall(), Limit(episodes=4000), targets=targets, **SMALL)
+    run = search.train_network(Stall(), Limit(episodes=16_000), targets=targets, **SMALL)
     exact = dict(
         zip(planning.tabulate(Stall()).state_labels, planning.solve(Stall()).values, strict=True)
     )
