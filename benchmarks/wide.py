@@ -16,10 +16,12 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from harness import best_time, print_setting, print_table
-from wide_cases import CASES, COMMANDS, Case
+from wide_cases import CASES, COMMANDS, EXPERIMENT, Case
 
 import planning
 from planning.compiler import compile_clock
@@ -106,17 +108,19 @@ def cold(cases: list[Case]) -> None:
         with tempfile.TemporaryDirectory() as cache, context.Pool(1, maxtasksperchild=1) as pool:
             return [case.title, *(pool.apply(_first_call, (case.title, cache)) for _ in range(2))]
 
-    print_table(["First call", "Empty cache, s", "Full cache, s"], map(row, cases))
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        print_table(["First call", "Empty cache, s", "Full cache, s"], threads.map(row, cases))
 
 
 def commands(lines: list[str]) -> None:
     def row(line: str) -> Row:
         with tempfile.TemporaryDirectory() as cache:
+            Path(cache, "experiment.toml").write_text(EXPERIMENT)
             command = [sys.executable, "-m", "plyward", *line.format(scratch=cache).split()]
             options: Any = {"env": os.environ | {"PLYWARD_CACHE": cache}, "check": True}
             options |= {"input": COMMANDS[line].encode(), "capture_output": True}
             times = [best_time(lambda: subprocess.run(command, **options), 1) for _ in range(2)]
-        return [f"`plyward {line}`", *times]
+        return [f"`plyward {line.replace('{scratch}/', '')}`", *times]
 
     print_table(["Whole process", "Empty cache, s", "Full cache, s"], map(row, lines))
 

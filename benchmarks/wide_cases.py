@@ -70,9 +70,11 @@ COMMANDS = {
     "play tic_tac_toe --bot minimax": "quit\n",
     "match kalah mcts:simulations=100 random --games 10": "",
     "train kalah --episodes 100 --output {scratch}/weights.npz": "",
+    "compare {scratch}/experiment.toml --redo": "",
     "uci": "position startpos\ngo depth 4\n",
 }
 """Each command line, and what is typed to it."""
+EXPERIMENT = 'problems = ["forest"]\nalgorithms = ["solve", "dyna_q"]\nseeds = 3\n'
 
 
 def case(title: str, tiny: int, usual: int, unit: str, peer: str = "", also: str = "") -> Any:
@@ -507,6 +509,18 @@ def _(size):
     return lambda: plyward.match(
         game, games.bot("mcts:simulations=50"), "random", size, seed=0
     ), theirs
+
+
+@case("compare, and read", 1, 20, "seeds", also="load_comparison")
+def _(size):
+    def ours():
+        (path := scratch("results.jsonl")).unlink(missing_ok=True)
+        plyward.compare(
+            problems=["forest"], algorithms=["solve", "dyna_q"], seeds=size, results=path
+        )
+        return plyward.load_comparison(path)
+
+    return ours
 
 
 @case("from_openspiel, MCTS", 10, 300, "simulations", "OpenSpiel Python")

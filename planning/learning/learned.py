@@ -190,8 +190,6 @@ def _check_counts(counts: Counts, actions: int, start: Array) -> None:
 def _table(columns: Sequence[Array], evidence: _Evidence, discount: float, costs: bool) -> MDP:
     known, states = evidence.known, evidence.states
     state, action, successor, done, times, reward = columns
-    successor = np.where(done & ~known[successor], state, successor)
-    kept = known[state] & known[successor]
     starts = evidence.counts.starts[known]
     if not starts.any():
         untried = ~known & (np.bincount(state, minlength=len(known)) == 0)
@@ -202,13 +200,14 @@ def _table(columns: Sequence[Array], evidence: _Evidence, discount: float, costs
         )
     if not known.all():
         states = labelled("state", [states[number] for number in np.flatnonzero(known)])
-    number = known.cumsum() - 1
-    state, action, times = number[state[kept]], action[kept], times[kept]
-    _, pair = ranked(state * len(evidence.actions) + action)
-    chance = times / np.bincount(pair, times)[pair]
-    listed = TransitionList(
-        state, action, number[successor[kept]], chance, reward[kept], done[kept]
-    )
+        successor = np.where(done & ~known[successor], state, successor)
+        kept, number = known[state] & known[successor], known.cumsum() - 1
+        state, successor = number[state[kept]], number[successor[kept]]
+        action, done, times, reward = action[kept], done[kept], times[kept], reward[kept]
+    pair = state * len(evidence.actions) + action
+    pair = pair if len(states) * len(evidence.actions) <= 4 * len(pair) else ranked(pair)[1]
+    chance = times / np.bincount(pair, times).take(pair)
+    listed = TransitionList(state, action, successor, chance, reward, done if done.any() else None)
     start = {int(s): starts[s] / starts.sum() for s in np.flatnonzero(starts)}
     return table_of(listed, states, evidence.actions, discount=discount, start=start, costs=costs)
 
@@ -243,10 +242,13 @@ def ranked(keys: Array) -> tuple[Array, Array]:
         return np.flatnonzero(met) + low, (met.cumsum() - 1).take(keys)
     if span.bit_length() + bits > 62:
         return np.unique(keys, return_inverse=True)
-    tagged = np.sort(keys.astype(np.int64) << bits | np.arange(len(keys)))
+    tagged = np.left_shift(keys, bits, dtype=np.int64)
+    tagged |= np.arange(len(keys))
+    tagged.sort()
     ordered, places = tagged >> bits, np.empty(len(keys), np.int64)
     first = np.append(True, ordered[1:] != ordered[:-1])[: len(keys)]
-    places[tagged & (1 << bits) - 1] = first.cumsum() - 1
+    tagged &= (1 << bits) - 1
+    places[tagged] = first.cumsum() - 1
     return ordered[first], places
 
 
