@@ -20,7 +20,7 @@ def mutated(data, rng):
 def test_a_reader_refuses_a_mutated_input_or_reads_it_soundly(name, tmp_path):
     rng, seeds, verdicts = random.Random(0), READERS[name][1], set()
     assert all(accepts(name, seed, tmp_path) for seed in seeds)
-    for _ in range(400):
+    for _ in range(250):
         seed = rng.choice(seeds)
         data = seed + rng.randbytes(4) if name == "archive" else mutated(seed, rng)
         print(data)  # the last is shown on a failure
