@@ -99,4 +99,4 @@ class LocalProcesses(Executor):
 
 class _Calls:
     def run(self, number: int, given: bytes, watch: object) -> bytes:
-        return pack(pickle.loads(given)(), "the call's result")
+        return pickle.dumps(pickle.loads(given)())

@@ -18,7 +18,23 @@ from planning.model import supports
 from planning.registry import suggest
 from planning.tables.loading import EXTENSIONS
 
+_GYMNASIUM_DISCOUNT = 0.99
+
+
+def _from_gymnasium(name: Any, /, **options: Any) -> Model:
+    try:
+        import gymnasium
+    except ImportError as error:
+        raise ImportError('this needs Gymnasium: pip install "plyward[gymnasium]"') from error
+    try:
+        env = gymnasium.make(name, **options)
+    except gymnasium.error.Error as error:
+        raise ValueError(str(error)) from None
+    return planning.from_gymnasium(env, discount=_GYMNASIUM_DISCOUNT)
+
+
 _ADAPTERS: dict[str, Callable[..., Model]] = {
+    "gymnasium": _from_gymnasium,
     "openspiel": games.from_openspiel,
     "pettingzoo": games.from_pettingzoo,
 }
@@ -56,7 +72,7 @@ def load_problem(source: Any, /, **options: Any) -> Model:
     if isinstance(source, str):
         model = _load(source, domains, options)
     elif hasattr(source, "observation_space") and not options:
-        model = planning.from_gymnasium(source, discount=(discounts or [0.99])[0])
+        model = planning.from_gymnasium(source, discount=_GYMNASIUM_DISCOUNT)
     else:
         model = _users_model(source, getattr(source, "__name__", type(source).__name__), options)
     return with_discount(model, discounts[0]) if discounts else model

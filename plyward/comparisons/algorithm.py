@@ -31,11 +31,11 @@ def unfit_if_refused(built_in: bool) -> Iterator[None]:
         raise
 
 
-def wrong_sight(name: str, hidden: bool) -> UnfitError:
+def wrong_sight(hidden: bool) -> UnfitError:
     """The reason when a problem hides its state, or does not."""
     if hidden:
-        return UnfitError(f"{name} needs to see the state, and this problem hides it")
-    return UnfitError(f"{name} is for problems with observations")
+        return UnfitError("it needs to see the state, and this problem hides it")
+    return UnfitError("it is for problems with observations")
 
 
 class Allowance(NamedTuple):
@@ -92,9 +92,9 @@ class Algorithm:
         if model.players > 2 or (hidden and model.players == 2):
             raise UnfitError("comparisons take one player, or two who both see the state")
         if model.players == 2 and not self.plays:
-            raise UnfitError(f"{self.name} is for one player, and this is a game")
+            raise UnfitError("it is for one player, and this is a game")
         if self.hidden is not None and hidden != self.hidden:
-            raise wrong_sight(self.name, hidden)
+            raise wrong_sight(hidden)
 
     def offered_limit(self, allowance: Allowance) -> Limit:
         """The budget as the user's own code is told of it."""

@@ -73,7 +73,7 @@ class Bouts:
         algorithm, allowance = self.algorithms[label], Allowance(self.rules.unit, cell.budget)
         if isinstance(algorithm, Solver):
             if reference is None:
-                raise UnfitError(f"{label} needs the game's exact solution, and there is none")
+                raise UnfitError(f"{label} needs the game's exact solution, which was not found")
             return _Perfect(reference)
         if (key := (cell.problem, cell.budget, label)) not in self._bots:
             if self._bots and next(iter(self._bots))[:2] != key[:2]:

@@ -11,12 +11,14 @@ from games.bots import Bot, MctsBot, MinimaxBot
 from games.specs import import_object, is_import, parse_spec, plain_name, split_options
 from planning import Limit
 from planning.registry import suggest
+from planning.solvers.dispatch import METHODS as MDP_METHODS
 from plyward.comparisons import offline, online
 from plyward.comparisons.algorithm import LIMITS, Algorithm
 from plyward.models import as_spelled, merged
 
 FAMILIES: dict[str, type[Algorithm]] = {
-    **dict.fromkeys(("solve", *offline.METHODS), offline.Solver),
+    **dict.fromkeys(offline.METHODS, offline.BeliefSolver),
+    **dict.fromkeys(("solve", *MDP_METHODS), offline.Solver),
     "lrtdp": offline.Lrtdp,
     **dict.fromkeys(offline.AGENTS, offline.Learner),
     "fitted_value_iteration": offline.Fitted,
@@ -42,7 +44,7 @@ def make_algorithm(source: Any, options: Mapping[str, Any]) -> Algorithm:
     if plain_name(kind) == "uci":
         path, given = split_options(command)
         bot: Any = games.bot(f"uci:{path}", **merged(given, options))
-        return online.Minimax("uci", {}, bot.limit.given(), bot)
+        return online.Engine("uci", {}, bot.limit.given(), bot)
     name, given = parse_spec(source, FAMILIES)
     options = _imported(merged(given, options))
     if (word := plain_name(name).replace(" ", "_")) in FAMILIES:
@@ -95,7 +97,7 @@ def _users(source: Any, options: dict[str, Any]) -> Algorithm:
     name = getattr(source, "__name__", type(source).__name__)
     if isinstance(source, Bot):
         family = {MctsBot: online.Mcts, MinimaxBot: online.Minimax}.get(type(source), online.Player)
-        family = online.Minimax if isinstance(source, games.chess.UciBot) else family
+        family = online.Engine if isinstance(source, games.chess.UciBot) else family
         limit = getattr(source, "limit", None) if family.units else None
         return family(source.name, {}, limit.given() if limit else {}, games.bot(source, **options))
     if not (callable(source) or hasattr(source, "choose")):

@@ -30,6 +30,7 @@ from plyward.faults import describe_error
 from plyward.workers.child import seed_globals
 from plyward.workers.process import Death
 from plyward.workers.stopwatch import NOBODY, Stopwatch
+from search import POMCPAgent
 
 HANG_SECONDS = 3600.0
 """With no `timeout`, a run or a move that takes this much longer than its budget has hung."""
@@ -77,11 +78,13 @@ class Cells:
         watch.start(NOBODY, (self.timeout or HANG_SECONDS) + _SURVEY_SECONDS)
         try:
             if cell is None or facts is None:
-                return Answer([], survey(self.models[problem], self.rules), machine)
+                facts, known = survey(self.models[problem], self.rules)
+                self._reference(problem, facts, known)
+                return Answer([], facts, machine)
             seed_globals(f"{cell.seed} {cell.game}")
             if cell.opponent is None:
                 return Answer([self._single(cell, facts, watch)], None, machine)
-            reference = self._reference(problem, self.models[problem], facts)
+            reference = self._reference(problem, facts)
             return Answer(self._bouts.play(cell, reference, watch), None, machine)
         except UnfitError as reason:
             return self._ended(task, "skipped", str(reason))._replace(machine=machine)
@@ -105,12 +108,13 @@ class Cells:
             return self._ended(task, "failed", f"no answer within {death.allowed:g} s")
         return self._ended(task, "failed", death.how) if again else None
 
-    def _reference(self, key: Any, model: Model, facts: Facts) -> Reference | None:
-        if facts.optimal is not None and key not in self._references:
+    def _reference(self, problem: str, facts: Facts, known: Reference | None = None) -> Any:
+        """A problem's exact solution, or None. The latest few are kept."""
+        if facts.optimal is not None and problem not in self._references:
             if len(self._references) >= _KEPT_PROBLEMS:
                 del self._references[next(iter(self._references))]
-            self._references[key] = Reference(model, self.rules, facts)
-        return self._references.get(key)
+            self._references[problem] = known or Reference(self.models[problem], self.rules, facts)
+        return self._references.get(problem)
 
     def _allowed(self, cell: Cell) -> float:
         return self.timeout or HANG_SECONDS + (self._allowance(cell).seconds or 0)
@@ -120,7 +124,7 @@ class Cells:
 
     def _single(self, cell: Cell, facts: Facts, watch: Stopwatch) -> Row:
         model, algorithm = self.models[cell.problem], self.algorithms[cell.algorithm]
-        reference = self._reference(cell.problem, model, facts)
+        reference = self._reference(cell.problem, facts)
         began = time.perf_counter()
         watch.start(0, self._allowed(cell) + _SURVEY_SECONDS * isinstance(algorithm, Solver))
         self._warm_up(cell.problem, algorithm)
@@ -136,10 +140,7 @@ class Cells:
             row["curve"] = _curve(answer.rewards)
             world = _world_after(model, answer.steps)
             if world is not model:  # a learner is scored in the world that it ended in
-                model, facts = world, survey(world, self.rules)
-                reference = (
-                    Reference(model, self.rules, facts) if facts.optimal is not None else None
-                )
+                model, (facts, reference) = world, survey(world, self.rules)
         row["estimate"] = _estimate(answer, model)
         watch.start(0, self._allowed(cell) + _SURVEY_SECONDS)
         scorer = Scorer(
@@ -153,7 +154,7 @@ class Cells:
                 row["value"], row["scored"] = scorer.score(policy, algorithm.online)
             if not abs(row["value"]) <= LARGEST / 10:
                 raise ModelError("a reward is not a finite number")
-        if algorithm.online:
+        if algorithm.online or isinstance(answer, (Bot, POMCPAgent)):
             row |= scorer.meter.measures()
         truth = row["value"] if predicts else facts.optimal
         if None not in (truth, row["estimate"]):
@@ -219,13 +220,11 @@ class Cells:
 
 
 def _standing(reference: Reference, value: float) -> Row:
-    optimal, random, regret = (
-        reference.facts.optimal,
-        reference.facts.random,
-        reference.regret(value),
-    )
-    span = 0.0 if random is None else reference.regret(random)
-    return {"optimal": optimal, "regret": regret, "score": 1 - regret / span if span > 0 else None}
+    facts, regret = reference.facts, reference.regret(value)
+    span = 0.0 if facts.random is None else reference.regret(facts.random)
+    score = 1 - regret / span if span > 0 else None
+    row = {"optimal": facts.optimal, "regret": regret, "score": score, "floor": reference.floor}
+    return row | {"value": 0.0} if abs(value) < 1e-12 * abs(regret) else row
 
 
 def _estimate(answer: Any, model: Model) -> float | None:

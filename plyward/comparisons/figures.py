@@ -16,21 +16,23 @@ from plyward.plots import Band, bands
 from plyward.plots.canvas import FAINT, LITERAL, axes_or_new, name_axes, text_of
 
 _MOST_LINES, _MOST_BARS, _MOST_CURVES = 12, 25, 200
-_WIDTH = 7.2
+_WIDTH, _HEIGHT = 5.8, 3.6
 
 
 def figures(rows: list[Row], facts: Row, unit: str | None) -> Iterator[tuple[str, str]]:
     """A caption and a picture for each plot that one problem's rows allow."""
+    learners = [row for row in rows if len(row.get("curve", [[]])[0]) > 1]
+    order = list(dict.fromkeys(column(learners, "algorithm")))
     if rated := tables.ratings(rows, CONFIDENCE):
-        yield _against_budget(rated, "elo", "Elo", unit and f"{unit} a move", None)
+        yield _against_budget(rated, "elo", "Elo", unit and f"{unit} a move", None, order)
     elif values := tables.summary(rows, "value", CONFIDENCE):
-        yield _against_budget(values, "mean", "Mean value", unit, facts.get("optimal"))
-    if learners := [row for row in rows if len(row.get("curve", [[]])[0]) > 1]:
-        yield _learning(learners, unit)
+        yield _against_budget(values, "mean", "Mean value", unit, facts.get("optimal"), order)
+    if learners:
+        yield _learning(learners, unit, order)
 
 
 def _against_budget(
-    table: list[Row], name: str, label: str, unit: str | None, best: float | None
+    table: list[Row], name: str, label: str, unit: str | None, best: float | None, order: list[str]
 ) -> tuple[str, str]:
     """Lines against the budget if there are several, and otherwise a dot for each algorithm."""
     several = len(set(column(table, "budget"))) > 1
@@ -44,8 +46,7 @@ def _against_budget(
         keys = "budget", name, f"{name}_lower", f"{name}_upper"
         curves[algorithm] = Band(*(np.array([row[key] for row in own], float) for key in keys))
     if several:
-        ax = axes_or_new(None, _WIDTH + 2 * (len(curves) > 6), 3.8)
-        bands(curves, xlabel=f"Budget ({unit})", ylabel=label, ax=ax)
+        ax = _lines(curves, order, f"Budget ({unit})", label)
         ax.set_xscale("log")
         if len(budgets := sorted(set(column(table, "budget")))) <= 8:
             ax.set_xticks(budgets, list(map(amount, budgets)))
@@ -56,6 +57,14 @@ def _against_budget(
         (ax.axhline if several else ax.axvline)(best, color=FAINT, linestyle="--", zorder=1)
     caption = f"{label}, with 95% intervals." + " The dashed line is the best." * (best is not None)
     return caption + _cut(len(shown), len(groups)), _svg(ax.figure)
+
+
+def _lines(curves: dict[str, Band], order: list[str], xlabel: str, ylabel: str) -> Any:
+    """The learners, in `order`, come first, and so have the same colours in each plot."""
+    ax = axes_or_new(None, _WIDTH + 2 * (len(curves) > 6), _HEIGHT)
+    curves = {label: curves[label] for label in order if label in curves} | curves
+    bands(curves, xlabel=xlabel, ylabel=ylabel, ax=ax)
+    return ax
 
 
 def _dots(curves: dict[str, Band], label: str) -> Any:
@@ -71,7 +80,7 @@ def _dots(curves: dict[str, Band], label: str) -> Any:
     return ax
 
 
-def _learning(rows: list[Row], unit: str | None) -> tuple[str, str]:
+def _learning(rows: list[Row], unit: str | None, order: list[str]) -> tuple[str, str]:
     budget = max(column(rows, "budget"), default=None)
     groups = list(grouped((row for row in rows if row["budget"] == budget), "algorithm").items())
     groups.sort(key=lambda item: -(tables.mean_of(item[1], "value") or 0))
@@ -82,8 +91,7 @@ def _learning(rows: list[Row], unit: str | None) -> tuple[str, str]:
         rewards = np.array([np.interp(steps, *each) for each in saved])
         found = np.array([intervals.mean(block, CONFIDENCE) for block in rewards.T], float)
         curves[algorithm] = Band(steps, *found.T)
-    ax = axes_or_new(None, _WIDTH + 2 * (len(curves) > 6), 3.8)
-    bands(curves, xlabel="Step", ylabel="Reward a step", ax=ax)
+    ax = _lines(curves, order, "Step", "Reward a step")
     at = "" if budget is None else f" with a budget of {amount(budget)} {unit}"
     caption = f"What the learners earned as they learned{at}, exploration included."
     return caption + _cut(len(curves), len(groups)), _svg(ax.figure)

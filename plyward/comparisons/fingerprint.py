@@ -74,7 +74,7 @@ def _function(function: FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # it is empty
             yield cell.cell_contents
-    if is_users_file(function.__code__.co_filename):
+    if function.__module__ == "__main__" or is_users_file(function.__code__.co_filename):
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
         names: set[str] = set()
         codes = [function.__code__]

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from planning import FormatError
-from planning.files import StrPath
+from planning.files import StrPath, check_file_size
 from plyward.comparisons.plan import COLUMNS, LARGEST, Cell, Entry, Plan, Row, Rules
 from plyward.comparisons.reference import Facts
 
@@ -38,6 +38,7 @@ class Journal:
         self._file: IO[bytes] | None = None
         self._whole = 0
         """The bytes of the file that end with a whole line."""
+        self._joint = b""
         self._synced = time.monotonic()
 
     @classmethod
@@ -104,7 +105,7 @@ class Journal:
         if self._file is not None:
             if self._whole >= 0:  # a kill may have torn the last line
                 self._file.truncate(self._whole)
-                line = line if self._whole else _HEADER + line
+                line = (self._joint if self._whole else _HEADER) + line
                 self._whole = -1
             self._file.write(line)
 
@@ -142,25 +143,26 @@ class Journal:
         self.plan, self.version = plan, version
 
     def _read(self, file: IO[bytes], path: StrPath) -> Self:
-        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-            raise FormatError(f"{path} is over {MAX_FILE_BYTES >> 30} GiB, the most that is read")
+        check_file_size(path, MAX_FILE_BYTES)
         first = file.readline(256)
         if _HEADER.startswith(first) and first != _HEADER:
             return self
         _check_header(first, path)
         self._whole = len(first)
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 2):
-            if not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES:
-                break
+            ended = line.endswith(b"\n") or len(line) == MAX_LINE_BYTES
             try:
                 if line.strip():
                     self._take(_checked(_DECODER.decode(line.decode()), self.plan))
             except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+                if not ended:  # a kill tore it
+                    break
                 raise FormatError(
                     f"{path}, line {number} is damaged ({error}): delete that line to run its "
                     "cell again"
                 ) from None
             self._whole += len(line)
+            self._joint = b"" if ended else b"\n"
         return self
 
 
@@ -170,7 +172,7 @@ def _check_header(line: bytes, path: StrPath) -> None:
         known, version = header["kind"] == KIND and line.endswith(b"\n"), int(header["version"])
     except (ValueError, TypeError, LookupError, OverflowError):
         known = False
-    if not known:
+    if not known or version < 1:
         raise FormatError(f"{path} is not a file of Plyward's results, so it is left alone")
     if version > VERSION:
         raise FormatError(
@@ -226,7 +228,7 @@ def _checked(record: dict[str, Any], plan: Plan | None) -> dict[str, Any]:
         raise ValueError("it comes before the experiment's plan")
     for row in record.get("rows", ()):
         typed += [(row.get(name), kind | None) for name, kind in COLUMNS.items()]
-        typed += [(row["status"], str)] + [
+        typed += [(row["status"], str), (row.get("floor"), _NUMBER)] + [
             (x, _NUMBER[:2]) for xs in row.get("curve", ()) for x in xs
         ]
     if "rows" in record:

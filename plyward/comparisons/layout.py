@@ -51,7 +51,7 @@ def status(result: "Comparison") -> str:
 def sections(result: "Comparison") -> Iterator[Section]:
     """Each problem, after the score over them all."""
     overall = tables.overall(result._rows, CONFIDENCE)
-    if overall and overall[0]["problems"] > 1:
+    if len(set(column(overall, "algorithm"))) > 1 and overall[0]["problems"] > 1:
         header = ["algorithm", "budget", "runs", "mean score", "interquartile mean"]
         rows = [
             [row["algorithm"], amount(row["budget"]), amount(row["runs"])]
@@ -59,7 +59,7 @@ def sections(result: "Comparison") -> Iterator[Section]:
             for row in sorted(overall, key=lambda row: (row["budget"] or 0, -row["mean"]))
         ]
         lead = (
-            f"The {overall[0]['problems']:,} problems with an exact solution, for the algorithms "
+            f"Over {overall[0]['problems']:,} problems with an exact solution, for the algorithms "
             "that ran on them all. Random play scores 0, and the best policy 1."
         )
         yield Section("Overall", lead, [_table("", header, rows)], [])
@@ -124,7 +124,7 @@ def _round_robins(rows: list[Row]) -> Iterator[Table]:
                 f"{bot['elo']:+.0f} ({bot['elo_lower']:+.0f} to {bot['elo_upper']:+.0f})",
                 *(f"{bot[name]:,}" for name in ("wins", "draws", "losses")),
                 f"{bot['score']:.1%}",
-                f"{bot['points']:+.3f} ± {figure(bot['points_error'], 2) or '?'}" * uneven,
+                f"{bot['points']:+.3f} +/- {figure(bot['points_error'], 2) or '?'}" * uneven,
                 figure(bot["regret"], 3),
                 duration(bot["seconds"]),
                 amount(_whole(bot["calls"])),
@@ -137,7 +137,7 @@ def _round_robins(rows: list[Row]) -> Iterator[Table]:
         lines = [
             [f"{rank}. {name}"]
             + [
-                "{wins}-{draws}-{losses}".format(**met[0]) if met else "·"
+                "{wins}-{draws}-{losses}".format(**met[0]) if met else "-"
                 for met in (crossed.get((budget, name, other)) for other in names)
             ]
             for rank, name in enumerate(names, 1)
@@ -206,10 +206,14 @@ def duration(seconds: float | None) -> str:
 
 def interval(row: Row, name: str) -> str:
     """A statistic, with its interval if that has any width."""
-    middle, lower, upper = (row.get(name + end) for end in ("", "_lower", "_upper"))
+    ends: list[Any] = [row.get(name + end) for end in ("", "_lower", "_upper")]
+    middle, lower, upper = ends
     if lower is None or figure(lower) == figure(upper):
         return figure(middle)
-    return f"{figure(middle)} ({figure(lower)} to {figure(upper)})"
+    places = max(0, 1 - math.floor(math.log10((upper - lower) / 2)))  # two digits of the margin
+    if places > 6 or max(-lower, upper) > 1e9:
+        return f"{figure(middle)} ({figure(lower)} to {figure(upper)})"
+    return "{} ({} to {})".format(*(f"{each:z,.{places}f}" for each in (middle, lower, upper)))
 
 
 def as_text(result: "Comparison") -> str:

@@ -60,7 +60,7 @@ class Solver(Algorithm):
         super().check_fit(model)
         hidden = supports(model, "sample_observation")
         if self.method not in (POMDP_METHODS if hidden else MDP_METHODS):
-            raise wrong_sight(self.method, hidden)
+            raise wrong_sight(hidden)
 
     def run(self, model: Model, allowance: Allowance, seed: int) -> Any:
         """`model` is already a table."""
@@ -79,6 +79,10 @@ class Solver(Algorithm):
                 f"{self.method} runs past {_POMDP_SECONDS} s: give it seconds or iterations"
             )
         return solution
+
+
+class BeliefSolver(Solver):
+    plays = False
 
 
 class Lrtdp(Algorithm):

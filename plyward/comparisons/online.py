@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import planning
 import search
 from games.bots import Bot, Turn, UsersBot
+from games.chess import is_chess
 from planning import Limit, Model
 from planning.model import is_deterministic
 from plyward.comparisons.algorithm import Algorithm, Allowance, UnfitError
@@ -35,9 +36,15 @@ class Mcts(Player):
 
 
 class Minimax(Player):
-    """Also UCI engines. A node takes one call of the model."""
+    """A node takes one call of the model."""
 
     units: ClassVar = {"calls": "nodes", "nodes": "nodes", "depth": "depth"}
+
+
+class Engine(Minimax):
+    def check_fit(self, model: Model) -> None:
+        if not is_chess(model):
+            raise UnfitError("a UCI engine plays only chess")
 
 
 class Pomcp(Algorithm):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 import planning
 from planning import MDP, POMDP, Limit, Model, ModelError, Stop
 from planning.binding import bind
-from planning.compiler import kernel
+from planning.compiler import identity, kernel
 from planning.mdp.rows import Floats, Ints
 from planning.model import supports
 from planning.pomdp.table import spans
@@ -19,13 +20,13 @@ from plyward.comparisons.plan import Rules
 from search.montecarlo.rollouts import useful_steps
 
 _TRANSITIONS = {False: 10_000_000, True: 200_000}
-"""The largest table that is tried, compiled and interpreted."""
+"""The largest table that is tried, compiled and interpreted. A game's is a tenth of that."""
 _SOLVING_SECONDS = 60
 _POMDP_TRIALS = 1000
 _CLOSE_ENOUGH = 1e-4
 """The error that still counts as exact, as a share of the largest reward."""
 _UNDISCOUNTED_STEPS, _MOST_STEPS = 1000, 1 << 20
-_MOST_JOINT = 1 << 21
+_MOST_JOINT, _KEPT_STATES = 1 << 21, 1 << 17
 
 
 class Facts(NamedTuple):
@@ -57,41 +58,42 @@ def tabulated(model: Model, **limits: Any) -> MDP:
         raise (TooBigError if " reaches over " in str(error) else type(error))(str(error)) from None
 
 
-def survey(model: Model, rules: Rules) -> Facts:
+def survey(model: Model, rules: Rules) -> tuple[Facts, "Reference | None"]:
     """Try to solve a problem. An exception means that the model itself is broken."""
     interpreted = bind(model).interpreted
     horizon = _UNDISCOUNTED_STEPS if model.discount == 1 else max(useful_steps(model.discount), 1)
     truncated = min(horizon, getattr(model, "max_episode_steps", None) or horizon)
     facts = Facts(rules.horizon or truncated, getattr(model, "costs", None) is True)
-    most = _TRANSITIONS[interpreted] if rules.max_transitions is None else rules.max_transitions
+    usual = _TRANSITIONS[interpreted] // (1 if model.players == 1 else 10)
+    most = usual if rules.max_transitions is None else rules.max_transitions
     if not most or model.players > 2:
-        return facts._replace(note="none was sought")
+        return facts._replace(note="none was sought"), None
     try:
         table = tabulated(model, max_transitions=most, max_states=most // 5 + 1)
     except planning.MissingMethodError as error:
-        return facts._replace(note=str(error))
+        return facts._replace(note=str(error)), None
     except TooBigError:
-        return facts._replace(note=f"its table is too large for max_transitions = {most:,}")
+        return facts._replace(note=f"its table is too large for max_transitions = {most:,}"), None
     except ModelError as error:
         if model.players == 1:
             raise
-        return facts._replace(note=str(error))  # a game need not be zero-sum
+        return facts._replace(note=str(error)), None  # a game need not be zero-sum
     facts = facts._replace(states=table.n_states, pairs=len(table.reward))
     try:
         solution = _solve(table, rules, _SOLVING_SECONDS)
     except ModelError as error:  # its value is not finite
-        return facts._replace(note=str(error))
+        return facts._replace(note=str(error)), None
     if math.isfinite(solution.upper - solution.lower):
         facts = facts._replace(lower=solution.lower, upper=solution.upper)
     if solution.stop is Stop.SECONDS or not solution.error_bound <= _CLOSE_ENOUGH * _scale(table):
-        return facts._replace(note="its solver did not converge")
+        return facts._replace(note="its solver did not converge"), None
     facts = facts._replace(optimal=solution.value + 0.0, horizon=rules.horizon or horizon)
-    if model.players == 2:
-        return facts
     reference = Reference(model, rules, facts, table, solution)
-    if model.discount == 1 and rules.horizon is None:
-        reference.lengthen_horizon()
-    return reference.facts._replace(random=reference.value_of(reference.uniform()))
+    if model.players == 1:
+        if model.discount == 1 and rules.horizon is None:
+            reference.lengthen_horizon()
+        reference.facts = reference.facts._replace(random=reference.value_of(reference.uniform()))
+    return reference.facts, reference
 
 
 def _scale(table: MDP) -> float:
@@ -106,7 +108,7 @@ def _solve(table: MDP, rules: Rules, seconds: float | None) -> Any:
 
 
 class Reference:
-    """A problem that `survey` solved. Each worker solves it again, with no clock to sway it."""
+    """A problem that `survey` solved. Other workers solve it again, with no clock to sway them."""
 
     def __init__(
         self, model: Model, rules: Rules, facts: Facts, table: Any = None, solution: Any = None
@@ -116,6 +118,7 @@ class Reference:
         self.solution = _solve(self.table, rules, None) if solution is None else solution
         self.cut = model.discount == 1 or rules.horizon is not None
         """Whether what follows the horizon counts for nothing, rather than being too little to."""
+        self._rows: dict[Hashable, dict[Hashable, int]] = {}
         self._gaps: dict[tuple[bytes, int, int], tuple[float, Floats]] = {}
 
     def lengthen_horizon(self) -> None:
@@ -129,6 +132,12 @@ class Reference:
     @property
     def _slack(self) -> float:
         return 2 * float(self.solution.error_bound) + 1e-12
+
+    @functools.cached_property
+    def floor(self) -> float:
+        """No policy is worth less."""
+        steps = self.facts.horizon if self.cut else 1 / (1 - self.table.discount)
+        return float(self.table.reward.min(initial=0.0) * steps)
 
     def regret(self, value: float) -> float:
         """How much less than the best a value is. What the solver cannot tell from 0 is 0."""
@@ -158,10 +167,20 @@ class Reference:
         """The table's number for one of the model's states."""
         return int(state if self.model is self.table else self.table.state_labels.index(state))
 
-    def row_of(self, number: int, action: Any) -> int:
-        """The table's row for one of the model's actions."""
-        action = action if self.model is self.table else self.table.action_labels.index(action)
-        return int(self.table.row(number, action))
+    def rows_of(self, state: Any) -> dict[Hashable, int]:
+        """A state's rows by the `identity` of the model's actions, if it is in the table."""
+        if (rows := self._rows.get(key := identity(state))) is None:
+            table, rows = self.table, {}
+            if self.model is table or state in table.state_labels:  # a world may have changed
+                number = self.number_of(state)
+                for row in range(table.first_row[number], table.first_row[number + 1]):
+                    action = int(table.row_action[row])
+                    rows[
+                        action if self.model is table else identity(table.action_labels[action])
+                    ] = row
+            if len(self._rows) < _KEPT_STATES:
+                self._rows[key] = rows
+        return rows
 
     def worth(self, step: int) -> Floats:
         """The best value of each state after so many steps. One with no way out counts as 0."""
@@ -175,7 +194,7 @@ class Reference:
     def gap(self, state: Any, action: Any, step: int = 0) -> float:
         """V*(s) - Q*(s, a): what an action gives up, for the player who takes it."""
         table, number = self.table, self.number_of(state)
-        row = self.row_of(number, action)
+        row = self.rows_of(state)[identity(action)]
         entries = slice(table.first_entry[row], table.first_entry[row + 1])
         after = table.successor[entries]
         later = self.worth(step + 1)[after]

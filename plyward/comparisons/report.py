@@ -21,15 +21,16 @@ nav a { color: #1f5fa8; margin-right: 1.2rem; }
 .scroll { overflow-x: auto; margin: 1rem 0; }
 table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums; }
 caption { text-align: left; font-weight: 600; padding-bottom: .3rem; white-space: nowrap; }
-th, td { padding: .3rem .7rem; text-align: right; white-space: nowrap; vertical-align: top; }
+th, td { padding: .3rem .55rem; text-align: right; white-space: nowrap; vertical-align: top; }
 th { border-bottom: 2px solid #1c2330; }
 tbody tr:nth-child(even) { background: #f3f5f9; }
 .words { text-align: left; white-space: normal; overflow-wrap: break-word; max-width: 36rem; }
-td span { color: #667085; font-size: .9em; }
+td span { white-space: nowrap; color: #667085; font-size: .9em; }
+td:has(span) { white-space: normal; overflow-wrap: normal; }
 .figures { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start; }
-figure { margin: .5rem 0; flex: 1 1 32rem; max-width: 46rem; min-width: 0; }
-figure svg { width: 100%; height: auto; }
-figcaption { font-size: .88rem; }
+figure { margin: .5rem 0; flex: 0 1 auto; min-width: 0; }
+figure svg { max-width: 100%; height: auto; }
+figcaption { font-size: .88rem; width: 0; min-width: 100%; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .1rem 1rem; }
 dt { font-weight: 600; margin: .3rem 0; }
 @media print { figure, tr { break-inside: avoid; } nav { display: none; } }

@@ -142,12 +142,19 @@ class Scorer:
             else:
                 action = model.legal_action(state, answer)
             after, reward = model.sample(state, action, luck)
-            total += weight * (reward if reference is None else -reference.gap(state, action, step))
+            reward = reward if reference is None else -reference.gap(state, action, step)
+            total += weight * reward
             states.append(after)
             weight *= model.discount
         if reference is not None and reference.cut:
             total -= weight * reference.worth(self.horizon)[reference.number_of(states[-1])]
-        return total
+        return total + self._rest(reference, states[-1], weight * reward)
+
+    def _rest(self, reference: Reference | None, state: Any, loss: float) -> float:
+        """What is given up beyond a discounted horizon, if each step loses as the last did."""
+        if reference is None or reference.cut or self.model.terminal(state):
+            return 0.0
+        return loss / (1 - self.model.discount)
 
     def _on_beliefs(
         self, agent: BeliefAgent, luck: np.random.Generator, rng: np.random.Generator
@@ -160,7 +167,7 @@ class Scorer:
         belief, total = (np.zeros(0), 0.0) if reference is None else reference.first_belief()
         for step in range(self.horizon):
             if model.terminal(state):
-                break
+                return total
             action, seconds = self._timed(agent.act)
             self.meter.add(getattr(agent, "result", None), seconds)
             if isinstance(model, POMDP):
@@ -179,7 +186,7 @@ class Scorer:
             total, weight = total + weight * reward, weight * model.discount
             if not model.terminal(state):
                 agent.observe(action, seen)
-        return total
+        return total + self._rest(reference, state, weight * reward)
 
 
 def _listed(agent: planning.Agent) -> bool:
@@ -220,11 +227,11 @@ def _weights(reference: Reference, answer: Any) -> Floats:
         return row_weights(table, getattr(answer, "act", answer))
     weights = reference.uniform()
     for state, actions in known:
-        if reference.model is table or state in table.state_labels:  # a world may have changed
-            number = reference.number_of(state)
-            weights[table.first_row[number] : table.first_row[number + 1]] = 0.0
+        if len(rows := reference.rows_of(state)) > len(actions):
+            for row in rows.values():
+                weights[row] = 0.0
             for action in actions:
-                weights[reference.row_of(number, action)] = 1 / len(actions)
+                weights[rows[identity(action)]] = 1 / len(actions)
     return weights
 
 

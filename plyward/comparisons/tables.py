@@ -1,5 +1,6 @@
 """What the rows of a comparison add up to: summaries, ratings, crosstables and remarks."""
 
+import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -39,17 +40,23 @@ def _named(name: str, estimate: Estimate) -> Row:
     return dict(zip((name, f"{name}_lower", f"{name}_upper"), estimate, strict=True))
 
 
-def _statistics(values: list[float], metric: str, best: float | None, confidence: float) -> Row:
+def _range(rows: list[Row], metric: str) -> tuple[float, float]:
+    """Where the truth must lie."""
+    best = max(column(rows, "optimal"), default=math.inf)
+    floor = min(column(rows, "floor"), default=-math.inf)
+    known = {"value": (floor, best), "regret": (0.0, best - floor), "score": (-math.inf, 1.0)}
+    return known.get(metric, (0.0, math.inf))
+
+
+def _statistics(values: list[float], within: tuple[float, float], confidence: float) -> Row:
     """An interval does not go where the truth cannot be, unless the values themselves do."""
     found = _named("mean", intervals.mean(values, confidence))
     found |= _named("iqm", intervals.interquartile_mean(values, confidence))
-    top = {"score": 1.0, "value": best}.get(metric)
-    for name, end in found.items():
-        if end is not None and top is not None and max(values) <= top + 1e-6 * abs(top):
-            found[name] = min(end, max(top, *values))
-        elif end is not None and metric not in ("value", "score") and min(values) >= 0:
-            found[name] = max(end, 0.0)
-    return found
+    (low, high), least, most = within, min(values), max(values)
+    slack = 1e-6 * max(-least, most)
+    low = min(low, least) if least >= low - slack else -math.inf
+    high = max(high, most) if most <= high + slack else math.inf
+    return {name: end if end is None else min(max(end, low), high) for name, end in found.items()}
 
 
 def summary(rows: list[Row], metric: str, confidence: float) -> list[Row]:
@@ -60,17 +67,19 @@ def summary(rows: list[Row], metric: str, confidence: float) -> list[Row]:
             failed = sum(row["status"] == "failed" for row in group)
             head = dict(zip(_GROUP, key, strict=True))
             counts = {"metric": metric, "runs": len(values), "failed": failed}
-            best = max(column(group, "optimal"), default=None)
-            table.append(head | counts | _statistics(values, metric, best, confidence))
+            table.append(head | counts | _statistics(values, _range(group, metric), confidence))
     return table
 
 
 def overall(rows: list[Row], confidence: float) -> list[Row]:
-    """The score over all the problems that have one, for the algorithms that ran on them all.
+    """The score over several problems, for the algorithms that have one on them all.
 
-    A seed gives one sample: its mean over the problems.
+    The problems are those where most algorithms do. A seed's mean over them is one sample.
     """
     scored = [row for row in rows if row["opponent"] is None and row["score"] is not None]
+    entrants = Counter(problem for problem, _ in grouped(scored, "problem", "algorithm"))
+    needed = max(entrants.values(), default=0) / 2
+    scored = [row for row in scored if entrants[row["problem"]] > needed]
     problems, table = len(set(column(scored, "problem"))), []
     for (algorithm, budget), group in grouped(scored, "algorithm", "budget").items():
         seeds = [each for each in grouped(group, "seed").values() if len(each) == problems]
@@ -78,7 +87,7 @@ def overall(rows: list[Row], confidence: float) -> list[Row]:
             values = [statistics.fmean(column(each, "score")) for each in seeds]
             head = {"algorithm": algorithm, "budget": budget, "problems": problems}
             table.append(
-                head | {"runs": len(values)} | _statistics(values, "score", None, confidence)
+                head | {"runs": len(values)} | _statistics(values, _range([], "score"), confidence)
             )
     return table
 

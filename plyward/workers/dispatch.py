@@ -1,5 +1,6 @@
 """Deals a job's items, in batches, to local processes or through any executor."""
 
+import contextlib
 import itertools
 import queue
 import secrets
@@ -91,6 +92,10 @@ class Dispatch:
         if self._crew is not None:
             self._crew.close()
             self._executor.shutdown()
+        elif client := getattr(self._executor, "_client", None):
+            with contextlib.suppress(Exception):  # Dask cannot cancel a task that has begun
+                if client.status == "running":
+                    client.run(_dismiss, self._key, callback_timeout=_RECOUNT_SECONDS)
         _dismiss(self._key)  # if the executor's threads are this process's
 
     def add(self, items: Iterable[Item]) -> None:
@@ -111,6 +116,14 @@ class Dispatch:
         return done
 
     def _deal(self) -> None:
+        try:
+            self._fill()
+        except (OSError, RuntimeError, CancelledError) as error:
+            if self._crew is not None or isinstance(error, Warning):
+                raise
+            raise _gone(error) from error
+
+    def _fill(self) -> None:
         now = time.monotonic()
         if self._crew is None and now - self._counted > _RECOUNT_SECONDS:  # a cluster may grow
             self.width, self._counted = capacity(self._executor), now
@@ -176,10 +189,10 @@ class Dispatch:
             self._replace_executor(error)
         except (Exception, CancelledError) as error:
             self._lost[items[0][0]] += 1
-            if self._crew is not None or self._lost[items[0][0]] >= _ATTEMPTS:
-                raise ChildProcessError(
-                    f"the executor keeps failing: {type(error).__name__}: {error}"
-                ) from error
+            if self._crew is not None:
+                raise
+            if self._lost[items[0][0]] >= _ATTEMPTS:
+                raise _gone(error) from error
         self._unsent += events is None
         for event in events or ():
             self._handle(event, done)
@@ -189,6 +202,12 @@ class Dispatch:
         pace = (len(items) - len(left)) / max(time.monotonic() - began, 1e-6)
         seconds = _LOCAL_BATCH_SECONDS if self._crew else _REMOTE_BATCH_SECONDS
         self._batch = max(1, min(int(pace * seconds), 4 * len(items), _LARGEST_BATCH))
+
+
+def _gone(error: BaseException) -> ConnectionError:
+    return ConnectionError(
+        f"the executor or its scheduler has stopped working ({type(error).__name__}: {error})"
+    )
 
 
 class _Lodger:

@@ -32,6 +32,14 @@ def test_a_torn_line_costs_one_cell_and_an_experiment_may_grow(tmp_path):
     assert plyward.load_comparison(path).rows == grown.rows
 
 
+def test_a_whole_last_line_without_its_line_end_is_kept(tmp_path):
+    (path := tmp_path / "r.jsonl").write_bytes(STORED.read_bytes().replace(b"\n", b"\r\n")[:-2])
+    with Journal.open(path) as journal:
+        journal.add(machine={"cores": "1"})
+    result = plyward.load_comparison(path)
+    assert (result.cells, len(result.machines)) == (6, 2)
+
+
 def test_results_of_another_experiment_are_neither_reused_nor_overwritten(tmp_path):
     run(path := tmp_path / "r.jsonl", algorithms={"mine": dithers, "kept": walks})
     before = path.read_bytes()

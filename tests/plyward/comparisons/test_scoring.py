@@ -102,7 +102,7 @@ def test_pomdp_policies_are_scored_against_the_known_value_of_the_tiger_problem(
     assert means["sarsop"]["mean"] == pytest.approx(19.3714, abs=1e-3)
     assert means["listens"]["mean_lower"] < -1 / 0.05 < means["listens"]["mean_upper"] < 0
     assert means["random"]["mean"] == pytest.approx((-1 - 45 - 45) / 3 / 0.05)
-    assert result.remarks()[0]["note"] == "vi needs to see the state, and this problem hides it"
+    assert result.remarks()[0]["note"] == "it needs to see the state, and this problem hides it"
 
 
 def test_every_family_keeps_to_a_budget_of_calls_or_says_why_it_cannot():
@@ -117,7 +117,7 @@ def test_every_family_keeps_to_a_budget_of_calls_or_says_why_it_cannot():
     assert {name: row["note"] for name, row in rows.items() if row["status"] == "skipped"} == {
         "vi": "listing the model takes 40 calls, more than the budget",
         "mpc:horizon=40": "one sequence of actions can take 640 calls",
-        "pomcp": "pomcp is for problems with observations",
+        "pomcp": "it is for problems with observations",
     }
     assert [rows[name]["per"] for name in ("dyna_q", "mcts")] == ["run", "move"]
     for name in "lrtdp", "dyna_q", "mcts", "minimax":
@@ -191,5 +191,5 @@ def test_a_round_robin_ranks_bots_counts_their_mistakes_and_records_forfeits():
     first = timids[1]
     assert (first["regret"], first["value"]) == (2, -1)
     notes = {row["algorithm"]: row["note"] for row in result.remarks()}
-    assert notes["dyna_q"] == "dyna_q is for one player, and this is a game"
+    assert notes["dyna_q"] == "it is for one player, and this is a game"
     assert "forfeited (crash): KeyError" in notes["raises"]
