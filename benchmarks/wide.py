@@ -94,15 +94,17 @@ def _marked(ratio: float) -> str:
 def _first_call(title: str, cache: str) -> float:
     os.environ["PLYWARD_CACHE"] = cache
     case = next(case for case in CASES if case.title == title)
-    began = time.process_time()
+    began = time.perf_counter()
     case.prepare(case.tiny)[0]()
-    return time.process_time() - began
+    return time.perf_counter() - began
 
 
 def cold(cases: list[Case]) -> None:
-    """Processor time in a new process, imports apart, with all that the call needs beforehand."""
+    """In a new process on each core, imports apart, with all that the call needs beforehand."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["wide_cases"])
+    paths = [str(Path(__file__).parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))  # where that server looks
 
     def row(case: Case) -> Row:
         with tempfile.TemporaryDirectory() as cache, context.Pool(1, maxtasksperchild=1) as pool:

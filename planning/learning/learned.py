@@ -204,7 +204,7 @@ def _table(columns: Sequence[Array], evidence: _Evidence, discount: float, costs
         kept, number = known[state] & known[successor], known.cumsum() - 1
         state, successor = number[state[kept]], number[successor[kept]]
         action, done, times, reward = action[kept], done[kept], times[kept], reward[kept]
-    pair = state * len(evidence.actions) + action
+    pair = state.astype(np.int64, copy=False) * len(evidence.actions) + action
     pair = pair if len(states) * len(evidence.actions) <= 4 * len(pair) else ranked(pair)[1]
     chance = times / np.bincount(pair, times).take(pair)
     listed = TransitionList(state, action, successor, chance, reward, done if done.any() else None)

@@ -136,6 +136,8 @@ def _restore(agent: Agent, numbers: dict[str, Any], arrays: dict[str, Array]) ->
     for owner, field, key, used in _fields(agent):
         fresh = getattr(owner, field)
         if not isinstance(fresh, np.ndarray):
+            if type(fresh) is int and not -(1 << 63) <= numbers[key] < 1 << 64:
+                raise ValueError(f"{key} is out of range")
             setattr(owner, field, type(fresh)(numbers[key]))
             continue
         saved = arrays[key]
