@@ -1,9 +1,7 @@
 """`plyward solve`."""
 
 import contextlib
-import copy
 import csv
-import dataclasses
 import enum
 import io
 import sys
@@ -14,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from plyward.cli.output import JsonFlag, format_fields, format_table, format_value, report
+from plyward.text import spreadsheet_text
 
 if TYPE_CHECKING:
     from planning import Model, Progress, Solution
@@ -92,7 +91,7 @@ def solve(
 def _load(problem: str, discount: float | None, unseen_value: float | None) -> "Model":
     import planning
     from planning.tables.loading import EXTENSIONS, load_csv
-    from plyward.models import load_domain
+    from plyward.models import load_domain, with_discount
 
     path = Path(problem).expanduser()
     extension = path.suffix.lower()
@@ -107,17 +106,7 @@ def _load(problem: str, discount: float | None, unseen_value: float | None) -> "
         model = planning.load(path, discount if extension in (".pomdp", ".mdp") else None)
     if not isinstance(model, planning.Model):
         raise ValueError(f"{problem} holds a {type(model).__name__}, not a problem to solve")
-    if discount is None:
-        return model
-    if isinstance(model, planning.MDP):
-        return model.replace(discount=discount)
-    if dataclasses.is_dataclass(model) and "discount" in [
-        f.name for f in dataclasses.fields(model)
-    ]:
-        return dataclasses.replace(model, discount=discount)
-    model = copy.copy(model)
-    object.__setattr__(model, "discount", discount)
-    return model
+    return model if discount is None else with_discount(model, discount)
 
 
 def _in_options(error: Exception) -> Exception:
@@ -284,5 +273,4 @@ def _cell(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula is marked as text."""
     if value is None or (isinstance(value, int | float) and not isinstance(value, enum.Enum)):
         return value
-    text = str(_label(value))
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return spreadsheet_text(str(_label(value)))
