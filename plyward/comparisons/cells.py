@@ -41,9 +41,9 @@ _KEPT_PROBLEMS = 2
 
 
 class Task(NamedTuple):
-    """A cell with the facts of its problem or, without either, the survey that finds them."""
+    """A cell with the facts of its problem, or the survey that finds them, or nothing at all."""
 
-    problem: str
+    problem: str | None = None
     cell: Cell | None = None
     facts: Facts | None = None
 
@@ -75,6 +75,8 @@ class Cells:
             warnings.simplefilter("ignore", ConvergenceWarning)  # a budget is meant to run out
             machine, self._introduced = this_machine(), True
         problem, cell, facts = task
+        if problem is None:
+            return Answer([], None, machine)
         watch.start(NOBODY, (self.timeout or HANG_SECONDS) + _SURVEY_SECONDS)
         try:
             if cell is None or facts is None:
@@ -95,7 +97,7 @@ class Cells:
 
     def _ended(self, task: Task, status: str, note: str) -> Answer:
         if task.cell is None:
-            return Answer([], Facts(0, fault=note))
+            return Answer([], None if task.problem is None else Facts(0, fault=note))
         return Answer([task.cell.row(status, note=note)])
 
     def judge(self, task: Task, death: Death, again: bool) -> Answer | None:

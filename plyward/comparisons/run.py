@@ -117,11 +117,13 @@ class _Run:
                     pool.add(self.items([Task(problem)]))
                 else:
                     pool.add(self.items(self.sifted(cells, budget)))
+            # Workers that have no survey to do start up meanwhile.
+            pool.add(self.items([Task()] * (min(pool.width, total - resumed) - 1)))
             while not budget.poll():
                 for number, answer in pool.wait():
                     task = self.tasks.pop(number)
                     self.take(task, answer, budget)
-                    if task.cell is None:
+                    if task.problem is not None and task.cell is None:
                         pool.add(self.items(self.sifted(missing[task.problem], budget)))
                 journal.flush()
             stop, seconds = budget.stop, budget.seconds
@@ -172,6 +174,7 @@ class _Run:
             self.journal.add(machine=answer.machine)
         if answer.facts is not None:
             self.journal.add(problem=task.problem, facts=answer.facts._asdict())
+        if not answer.rows:
             return
         rows = [{k: v for k, v in row.items() if v is not None} for row in answer.rows]
         self.journal.add(rows=rows)

@@ -200,8 +200,9 @@ class Dispatch:
         self._again.extendleft(reversed(left))
         # So many that quick items do not each wait for a round trip.
         pace = (len(items) - len(left)) / max(time.monotonic() - began, 1e-6)
-        seconds = _LOCAL_BATCH_SECONDS if self._crew else _REMOTE_BATCH_SECONDS
-        self._batch = max(1, min(int(pace * seconds), 4 * len(items), _LARGEST_BATCH))
+        # A remote batch has spent half of its time waiting behind another.
+        seconds = _LOCAL_BATCH_SECONDS if self._crew else 2 * _REMOTE_BATCH_SECONDS
+        self._batch = max(1, min(round(pace * seconds), 4 * len(items), _LARGEST_BATCH))
 
 
 def _gone(error: BaseException) -> ConnectionError:
