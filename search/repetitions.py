@@ -37,7 +37,7 @@ def _keys_of(rules: Rules, states: Sequence[Any]) -> list[int]:
         return []
     keys = np.zeros(len(states), np.int64)
     _keys(rules, rules.check_states(states, validate=False), keys)
-    return keys.tolist()  # type: ignore[no-any-return]
+    return keys.tolist()
 
 
 @kernel
