@@ -220,7 +220,7 @@ def control() -> Iterator[Row]:
     yield "MPC, one decision", best_time(lambda: controller.act(pole.start())), lengths
     fitted = planning.fitted_value_iteration(car)
     seconds = best_time(lambda: planning.fitted_value_iteration(car), repeats=2)
-    yield "Fitted value iteration", seconds, _lengths("MountainCar-v0", fitted.act, 100)
+    yield "Fitted value iteration", seconds, _lengths("MountainCar-v0", fitted.policy, 100)
 
     def learn():
         return planning.sarsa(

@@ -85,7 +85,7 @@ def find(name: str, scratch: Path) -> list[Path]:
         return [Path(name)]
     if files := [FOLDER / file for file in recorded() if file.startswith(name)]:
         return files
-    planning.write_cassandra(planning.domains.load(name), scratch / f"{name}.pomdp")
+    planning.save_cassandra(planning.domains.load(name), scratch / f"{name}.pomdp")
     return [scratch / f"{name}.pomdp"]
 
 

@@ -319,11 +319,11 @@ def _(size):
     return lambda: planning.fit_model(*log, discount=0.9), lambda: plain.counted_model(*log)
 
 
-@case("read_log", 10, 50_000, "steps", "pandas", "load_log")
+@case("load_log", 10, 50_000, "steps", "pandas", "load_log")
 def _(size):
     pd.DataFrame(_log(size)).to_csv(path := scratch("log.csv"), index=False)
     return (
-        lambda: planning.read_log(path, 0.9),
+        lambda: planning.load_log(path, 0.9),
         lambda: plain.counted_model(*(c.to_numpy() for _, c in pd.read_csv(path).items())),
     )
 
@@ -397,21 +397,21 @@ def _(size, new):
 @case("solve_pomdp", 2, 30, "iterations", also="AlphaPolicy")
 def _(size):
     model = Corridor(10)
-    return lambda: planning.solve_pomdp(model, limit=Limit(iterations=size))
+    return lambda: planning.solve(model, limit=Limit(iterations=size))
 
 
-@case("write_cassandra, and read", 4, 1000, "states")
+@case("save_cassandra, and read", 4, 1000, "states")
 def _(size):
     table, path = planning.tabulate_pomdp(Corridor(size)), scratch("corridor.pomdp")
-    return lambda: (planning.write_cassandra(table, path), planning.load(path))
+    return lambda: (planning.save_cassandra(table, path), planning.load(path))
 
 
-@case("read_policy, saved and read", 2, 300, "vectors", "NumPy", "load_policy")
+@case("load_policy, saved and read", 2, 300, "vectors", "NumPy", "load_policy")
 def _(size):
     vectors, path = np.random.default_rng(0).random((size, 100)), scratch("policy.alpha")
     policy = planning.AlphaPolicy(vectors, np.zeros(size, int))
     return (
-        lambda: (policy.save(path), planning.read_policy(path)),
+        lambda: (policy.save(path), planning.load_policy(path)),
         lambda: (np.savetxt(path, vectors), np.loadtxt(path)),
     )
 

@@ -103,7 +103,9 @@ def has_fields(kind):
 
 def parameters(thing):
     signature = inspect.signature(thing)
-    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"]
+    bare = [
+        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
+    ]
     text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
     return re.sub(r"=<[^>]*>+", "=...", text)
 

@@ -145,7 +145,7 @@ def pomdp_calls():
         )
     yield call(
         "solve_pomdp",
-        given(planning.solve_pomdp, table, limit=soon),
+        given(planning.solve, table, limit=soon),
         belief=BELIEF,
         tol=0.01,
         horizon=None,
@@ -209,13 +209,13 @@ def pomdp_calls():
         threads=1,
         particles=None,
         exploration=0.3,
-        memory=8.0,
+        megabytes=8.0,
         rollout_depth=None,
     )
     rocks = planning.domains.load("rock_sample", n=4, k=4)
 
     def observed(state, action, seen):
-        agent = search.POMCPAgent(rocks, few, {state: 1.0}, seed=0, memory=8.0)
+        agent = search.POMCPAgent(rocks, few, {state: 1.0}, seed=0, megabytes=8.0)
         agent.act()
         agent.observe(action, seen)
         return agent.act()
@@ -319,7 +319,7 @@ def learning_calls():
     fitted = fit(points=4)
     yield call(
         "fitted values",
-        lambda state: (fitted.act(state), fitted.value(state)),
+        lambda state: (fitted.policy(state), fitted.value_of(state)),
         state=np.array([-0.5, 0.0]),
     )
 
@@ -337,7 +337,7 @@ def search_calls():
         exploration=0.5,
         rollout_depth=None,
         widening=(2, 0.5),
-        memory=8.0,
+        megabytes=8.0,
         tree=None,
         noise=0.0,
         selection="uct",

@@ -5,7 +5,7 @@ from planning.learning.dyna import DynaQ, DynaQPlus, dyna_q, dyna_q_plus
 from planning.learning.fitted import FittedValues, fitted_value_iteration
 from planning.learning.learned import LearnedModel
 from planning.learning.learner import DivergenceError
-from planning.learning.log import fit_model, read_log
+from planning.learning.log import fit_model, load_log
 from planning.learning.model_free import (
     ExpectedSarsa,
     QLearning,
@@ -16,7 +16,7 @@ from planning.learning.model_free import (
     sarsa,
     td_lambda,
 )
-from planning.learning.mpc import MPC, Plan, mpc
+from planning.learning.mpc import MPC, MPCResult, mpc
 from planning.learning.run import Run
 from planning.learning.saving import load_agent
 from planning.learning.sweeping import PrioritizedSweeping, RMax, prioritized_sweeping, r_max
@@ -32,7 +32,7 @@ __all__ = [
     "ExpectedSarsa",
     "FittedValues",
     "LearnedModel",
-    "Plan",
+    "MPCResult",
     "PrioritizedSweeping",
     "QLearning",
     "RMax",
@@ -47,11 +47,11 @@ __all__ = [
     "fit_model",
     "fitted_value_iteration",
     "load_agent",
+    "load_log",
     "mpc",
     "prioritized_sweeping",
     "q_learning",
     "r_max",
-    "read_log",
     "sarsa",
     "td_lambda",
     "trajectory_sampling",

@@ -103,12 +103,12 @@ class FittedValues(Result):
 
     headline = ("converged", "error_bound")
 
-    def value(self, state: Any) -> float:
+    def value_of(self, state: Any) -> float:
         """A state's interpolated value. Outside the box, that of the nearest point in it."""
         rules = bind(self.model, interpreted=not self.compiled)
         return _value(rules, self._sampler, state_store(rules, state), self.values.ravel())
 
-    def act(self, state: Any) -> Any:
+    def policy(self, state: Any) -> Any:
         """The action that looks best one step ahead. `state` may be a Gymnasium observation."""
         rules = bind(self.model, interpreted=not self.compiled)
         root = state_store(rules, state)

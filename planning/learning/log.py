@@ -72,7 +72,7 @@ def fit_model(
     return log.model(names, action_names, discount, unseen_value)
 
 
-def read_log(
+def load_log(
     path: StrPath, discount: float = 1.0, unseen_value: float | None = None
 ) -> LearnedModel:
     """The model of a CSV log, with the columns state, action, next_state and reward or cost."""

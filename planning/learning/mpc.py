@@ -38,7 +38,7 @@ _MEMORY = 0.2
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Plan(Result):
+class MPCResult(Result):
     """The best sequence of actions that was found."""
 
     action: Any
@@ -60,7 +60,7 @@ def mpc(
     *,
     progress: ProgressOption = False,
     **options: Any,
-) -> Plan:
+) -> MPCResult:
     """Plan once from `state`, which defaults to the start. `options` are those of `MPC`."""
     controller = MPC(model, limit, **options)
     return controller.plan(model.start() if state is None else state, progress)
@@ -97,13 +97,13 @@ class MPC:
         """Forget the last plan, as at the start of an episode."""
         self._choices = None
 
-    def plan(self, state: Any, progress: ProgressOption = False) -> Plan:
+    def plan(self, state: Any, progress: ProgressOption = False) -> MPCResult:
         """The best plan from `state`."""
         return _plan(self.model, self, state, progress)
 
 
 @falls_back
-def _plan(model: Model, controller: MPC, state: Any, progress: ProgressOption) -> Plan:
+def _plan(model: Model, controller: MPC, state: Any, progress: ProgressOption) -> MPCResult:
     rules, rng = bind(model), controller._rng
     trial = _Trial(rules, state_store(rules, state), controller)
     if model.terminal(trial.root[0]):
@@ -125,7 +125,7 @@ def _plan(model: Model, controller: MPC, state: Any, progress: ProgressOption) -
                 value, actions = trial.value, values_in(trial.line, 0, trial.length)
             choices.refit(np.argsort(-trial.returns[:tried], kind="stable")[:elites])
             iterations += 1
-        return Plan(
+        return MPCResult(
             stop=budget.stop or Stop.ITERATIONS,
             seconds=budget.seconds,
             compiled=not rules.interpreted,

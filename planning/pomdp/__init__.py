@@ -8,10 +8,10 @@ from planning.pomdp.beliefs import (
     start_belief,
     update_belief,
 )
-from planning.pomdp.cassandra import write_cassandra
+from planning.pomdp.cassandra import save_cassandra
 from planning.pomdp.particles import ParticleBelief
 from planning.pomdp.policy import AlphaPolicy
-from planning.pomdp.policy_files import read_policy
+from planning.pomdp.policy_files import load_policy
 from planning.pomdp.solution import POMDPSolution
 from planning.pomdp.solve import solve_pomdp
 from planning.pomdp.table import POMDP
@@ -24,12 +24,12 @@ __all__ = [
     "POMDPSolution",
     "ParticleBelief",
     "filter_beliefs",
+    "load_policy",
     "observation_probability",
-    "read_policy",
+    "save_cassandra",
     "smooth_beliefs",
     "solve_pomdp",
     "start_belief",
     "tabulate_pomdp",
     "update_belief",
-    "write_cassandra",
 ]

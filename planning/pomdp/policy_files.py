@@ -15,7 +15,7 @@ MAX_CELLS = 1 << 27
 """The most numbers that a file's sparse vectors may spread out to."""
 
 
-def read_policy(path: StrPath, model: Model | None = None) -> AlphaPolicy:
+def load_policy(path: StrPath, model: Model | None = None) -> AlphaPolicy:
     """The vectors in a `.alpha` or `.policy` file. `model` gives them labels."""
     extension = Path(path).suffix.lower()
     if extension not in (".alpha", ".policy"):

@@ -138,7 +138,7 @@ class POMDP(MDP):
     def save(self, path: StrPath) -> None:
         """Write a `.pomdp` file or, under any other name, an archive that `planning.load` reads."""
         if Path(path).suffix.lower() == ".pomdp":
-            import_module("planning.pomdp.cassandra").write_cassandra(self, path)
+            import_module("planning.pomdp.cassandra").save_cassandra(self, path)
         else:
             import_module("planning.pomdp.archive").save_model(self, path)
 

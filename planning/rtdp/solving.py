@@ -52,7 +52,7 @@ class PartialPolicy(Mapping[Any, Any]):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class GoalPlan(Result):
+class GoalSolution(Result):
     """A policy from the start, with bounds on the best value there."""
 
     value: float
@@ -82,7 +82,7 @@ def lrtdp(
     max_states: int | None = None,
     seed: Seed = 0,
     progress: ProgressOption = False,
-) -> GoalPlan:
+) -> GoalSolution:
     """The best value and policy from a model's start, found without listing all of its states.
 
     `heuristic` is a number or a function of the state that is never *below* the state's best value:
@@ -207,7 +207,7 @@ class _Run:
             self.best = states, trials.row[states]
         return unexplored
 
-    def plan(self, stop: Stop, seconds: float) -> GoalPlan:
+    def plan(self, stop: Stop, seconds: float) -> GoalSolution:
         walk, trials, upper = self.walk, self.trials, self.upper()
         if self.best is None:
             states = greedy_states(walk, trials)
@@ -218,7 +218,7 @@ class _Run:
         if isinstance(table := self.rules.source, MDP):
             labels = [table.state_labels[n] for n in Labels("state", len(states), labels)]
             actions = [table.action_labels[action] for action in actions]
-        return GoalPlan(
+        return GoalSolution(
             value=self.value,
             lower=self.lower,
             upper=upper,

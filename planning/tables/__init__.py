@@ -1,7 +1,7 @@
 """Ways into and out of an MDP's table: walking a model, files and other libraries."""
 
 from planning.estimate import Simulation
-from planning.rtdp import GoalPlan, lrtdp
+from planning.rtdp import GoalSolution, lrtdp
 from planning.simulation import simulate
 from planning.tables.graphs import from_networkx
 from planning.tables.gymnasium_in import from_gymnasium
@@ -10,6 +10,6 @@ from planning.tables.loading import load
 from planning.tables.reachable import tabulate
 
 __all__ = [
-    "GoalPlan", "Simulation", "from_gymnasium", "from_networkx", "load", "lrtdp", "simulate",
+    "GoalSolution", "Simulation", "from_gymnasium", "from_networkx", "load", "lrtdp", "simulate",
     "tabulate", "to_gymnasium",
 ]  # fmt: skip

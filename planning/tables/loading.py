@@ -56,13 +56,13 @@ def load_csv(path: StrPath, discount: float | None = None, unseen: float | None 
             raise ValueError(f"an unseen value is for a CSV log, and {path} has probabilities")
         return read_transitions(table, discount)
     check_log(table)
-    read = pkgutil.resolve_name("planning.learning.log:read_log")
+    read = pkgutil.resolve_name("planning.learning.log:load_log")
     unseen = unseen if unseen is None or "reward" in table else -unseen
     return read(path, 1.0 if discount is None else discount, unseen)
 
 
 def _load_saved(path: StrPath, extension: str, discount: float | None) -> Any:
-    kind, reader = "policy", "planning.pomdp.policy_files:read_policy"
+    kind, reader = "policy", "planning.pomdp.policy_files:load_policy"
     if extension == ".npz":
         if (kind := kind_of(path)) not in KINDS:
             raise FormatError(f"{path} holds a saved {kind}, not a {' or a '.join(KINDS)}")

@@ -235,7 +235,8 @@ def _estimate(answer: Any, model: Model) -> float | None:
     value = answer if isinstance(answer, numbers.Real) else getattr(answer, "value", None)
     if isinstance(answer, (planning.Agent, planning.FittedValues)):
         starts = list(itertools.islice(model.starts(), 1001)) if supports(model, "starts") else []
-        value = sum(p * answer.value(s) for p, s in starts) if 0 < len(starts) <= 1000 else None
+        worth = answer.value if isinstance(answer, planning.Agent) else answer.value_of
+        value = sum(p * worth(s) for p, s in starts) if 0 < len(starts) <= 1000 else None
     return (
         float(value)
         if isinstance(value, numbers.Real) and abs(float(value)) <= LARGEST / 10

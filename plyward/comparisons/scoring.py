@@ -19,7 +19,7 @@ from planning.model import supports
 from planning.pomdp.lookup import number_of
 from planning.randomness import below, make_rng
 from planning.result import Result
-from planning.rtdp import GoalPlan
+from planning.rtdp import GoalSolution
 from planning.solvers.policies import row_weights
 from plyward.comparisons.reference import Reference
 from plyward.matches.play import own_copy
@@ -98,7 +98,9 @@ class Scorer:
 
     def _simulate(self, answer: Any) -> float:
         agent = getattr(answer, "agent", answer)
-        if isinstance(answer, GoalPlan) or (isinstance(agent, planning.Agent) and _listed(agent)):
+        if isinstance(answer, GoalSolution) or (
+            isinstance(agent, planning.Agent) and _listed(agent)
+        ):
             return self._play(_Knowing(answer), self.episodes or _PYTHON_EPISODES)
         quick = answer is None or isinstance(answer, (planning.Solution, planning.POMDPSolution))
         limit = Limit(episodes=self.episodes or (_COMPILED_EPISODES if quick else _PYTHON_EPISODES))
@@ -137,7 +139,7 @@ class Scorer:
                 bot.choose, model, own_copy(state) if mine else state, turn
             )
             self.meter.add(answer, seconds)
-            if isinstance(answer, (SearchResult, planning.Plan)):
+            if isinstance(answer, (SearchResult, planning.MPCResult)):
                 action = answer.action
             else:
                 action = model.legal_action(state, answer)
@@ -202,7 +204,7 @@ def _best(agent: planning.Agent, state: Any) -> list[Any]:
 
 def _choices(answer: Any, model: Model) -> list[tuple[Any, list[Any]]]:
     """The states that a learner or LRTDP has met, and its best actions in each."""
-    if isinstance(answer, GoalPlan):
+    if isinstance(answer, GoalSolution):
         pairs = answer.policy.items()
         if isinstance(model, MDP):
             return [(model.state_labels.index(s), [model.action_labels.index(a)]) for s, a in pairs]
@@ -215,7 +217,7 @@ def _weights(reference: Reference, answer: Any) -> Floats:
     """The probability of each of the table's rows. With nothing to go by, the choice is uniform."""
     table: Any = reference.table
     agent = getattr(answer, "agent", answer)
-    if isinstance(answer, GoalPlan) or (isinstance(agent, planning.Agent) and _listed(agent)):
+    if isinstance(answer, GoalSolution) or (isinstance(agent, planning.Agent) and _listed(agent)):
         known = _choices(answer, reference.model)
     elif isinstance(agent, planning.Agent):
         states = table.state_labels

@@ -45,7 +45,7 @@ def mcts(
     rave: bool | float = False,
     prove: bool = True,
     widening: tuple[float, float] = (2.0, 0.5),
-    memory: float = 1024,
+    megabytes: float = 1024,
     tree: Tree | None = None,
 ) -> MCTSResult:
     """Choose an action in `state`, by default the start, within `limit`.
@@ -66,7 +66,7 @@ def mcts(
         )
     _check_leaves(evaluator, batch, rollout_depth, prior)
     check_number("threads", threads, 1, 1024, whole=True)
-    check_number("memory", memory, 0.001, 1e7)
+    check_number("megabytes", megabytes, 0.001, 1e7)
     check_number("noise", noise, 0, 1)
     check_number("rave", rave, 0, 1e12)
     if exploration is not None:
@@ -100,7 +100,7 @@ def mcts(
         batch_priors=bool(batch) and selection != "uct" and prior is None,
         rollout_depth=rollout_depth,
         depth=run.budget.allowed("depth"),
-        memory=memory / threads,
+        megabytes=megabytes / threads,
     )
     seeds: list[Any] = [seed] if threads == 1 else spawn_seeds(seed, threads)
     tree = Tree() if tree is None else tree

@@ -57,7 +57,7 @@ class Settings(NamedTuple):
     batch_priors: bool
     rollout_depth: int | None
     depth: int
-    memory: float
+    megabytes: float
     """Megabytes for each thread."""
 
     def node_kind(self, rules: Rules) -> np.dtype[np.void]:
@@ -78,7 +78,7 @@ class Settings(NamedTuple):
             action, state = 8 * rules.action.width, 8 * rules.state.width
         size, branching = kind.itemsize + action, not rules.deterministic
         cost = (state + BRANCH_BYTES * branching) / size
-        most = min(int(self.memory * (1 << 20) / size + cost) + 2, _MAX_NODES)
+        most = min(int(self.megabytes * (1 << 20) / size + cost) + 2, _MAX_NODES)
         return Arena(rules, kind, capacity, most, rules.state, branching, cost)
 
     def new_rule(self, rules: Rules) -> Selection:

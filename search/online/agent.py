@@ -27,7 +27,7 @@ def pomcp(
 
     `limit` takes `simulations`, `seconds`, simulated `steps`, and `depth`, the steps to look ahead.
     With none of the first three there are 10,000 simulations. The other options are `exploration`,
-    `rollouts`, `rollout_depth`, `evaluator`, `memory`, `threads` and `progress`: see
+    `rollouts`, `rollout_depth`, `evaluator`, `megabytes`, `threads` and `progress`: see
     `docs/pomdps.md`.
 
     >>> import planning

@@ -48,14 +48,14 @@ class Options:
     rollouts: str = "auto"
     rollout_depth: int | None = None
     evaluator: Evaluator | None = None
-    memory: float = 1024
+    megabytes: float = 1024
     threads: int = 1
     progress: ProgressOption = False
 
     def __post_init__(self) -> None:
         if self.exploration is not None:
             check_number("exploration", self.exploration, 0, 1e12)
-        check_number("memory", self.memory, 0.001, 1e7)
+        check_number("megabytes", self.megabytes, 0.001, 1e7)
         check_number("threads", self.threads, 1, 1024, whole=True)
         if self.rollout_depth is not None:
             check_number("rollout_depth", self.rollout_depth, 0, 1e9, whole=True)
@@ -148,7 +148,7 @@ class Planner:
     ) -> Arena:
         size = _NODE.itemsize + BRANCH_BYTES
         size += 512 if rules.interpreted else 8 * (rules.action.width + rules.observation.width)
-        most = max(2, min(int(self.options.memory * 2**20 / threads / size), 1 << 30))
+        most = max(2, min(int(self.options.megabytes * 2**20 / threads / size), 1 << 30))
         # Against a clock, take all that may be needed at once, since growing means copying.
         count = limit.simulations or (limit.steps or 0) // 8
         room = most if limit.seconds else 8 * count // threads + 256

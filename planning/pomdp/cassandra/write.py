@@ -21,7 +21,7 @@ _RESERVED = frozenset({
 })  # fmt: skip
 
 
-def write_cassandra(model: Model, path: StrPath) -> None:
+def save_cassandra(model: Model, path: StrPath) -> None:
     """Write a model as text: a `.pomdp` if it has observations, or else an `.mdp`.
 
     The format has no terminal states and no barred actions. A terminal state stays put for nothing,

@@ -19,10 +19,10 @@ def test_mpc_holds_gymnasiums_cart_pole_for_500_steps():
 def test_fitted_value_iteration_solves_gymnasiums_mountain_car():
     fitted = planning.fitted_value_iteration(CAR, points=100)
     assert fitted.converged
-    lengths = episode_lengths("MountainCar-v0", fitted.act, 20)
+    lengths = episode_lengths("MountainCar-v0", fitted.policy, 20)
     assert lengths.mean() < 120
-    assert -fitted.value((-0.5, 0.0)) == pytest.approx(lengths.mean(), rel=0.15)
-    assert pickle.loads(pickle.dumps(fitted)).value((0.1, 0.01)) == fitted.value((0.1, 0.01))
+    assert -fitted.value_of((-0.5, 0.0)) == pytest.approx(lengths.mean(), rel=0.15)
+    assert pickle.loads(pickle.dumps(fitted)).value_of((0.1, 0.01)) == fitted.value_of((0.1, 0.01))
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,8 @@ def test_fitted_values_are_exact_where_the_true_ones_are_linear(noise, slack):
         Shrinking(noise=noise), low=[-1] * 3, high=[1] * 3, **options
     )
     for state in np.random.default_rng(0).uniform(-1, 1, (20, 3)):
-        assert fitted.value(state) == pytest.approx(4 / 3 * state @ [1, -2, 3], abs=slack)
-        assert fitted.act(state) == 1
+        assert fitted.value_of(state) == pytest.approx(4 / 3 * state @ [1, -2, 3], abs=slack)
+        assert fitted.policy(state) == 1
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class SlowCar(MountainCar):
 def test_fitted_values_are_the_same_interpreted():
     slow, fast = (planning.fitted_value_iteration(car, points=20) for car in (SlowCar(), CAR))
     np.testing.assert_allclose(slow.values, fast.values, atol=1e-2)
-    assert slow.act(np.array([-0.5, 0.02])) == fast.act(np.array([-0.5, 0.02])) == 2
+    assert slow.policy(np.array([-0.5, 0.02])) == fast.policy(np.array([-0.5, 0.02])) == 2
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_an_unseen_pair_is_barred_and_not_a_free_way_out(tmp_path):
 
 def test_unseen_pairs_can_be_given_a_value(tmp_path):
     (tmp_path / "log.csv").write_text(LOG)
-    hopeful = planning.read_log(tmp_path / "log.csv", unseen_value=5)
+    hopeful = planning.load_log(tmp_path / "log.csv", unseen_value=5)
     assert planning.solve(hopeful).value == pytest.approx(3, abs=1e-6)
 
 

@@ -194,7 +194,7 @@ def test_a_random_model_is_the_same_when_written_and_read(tmp_path, seed):
         again = planning.load(tmp_path / name)
         assert_same(again, model)
         assert list(again.state_labels) == names
-    planning.write_cassandra(model.underlying(), tmp_path / "model.mdp")
+    planning.save_cassandra(model.underlying(), tmp_path / "model.mdp")
     again = planning.load(tmp_path / "model.mdp")
     np.testing.assert_allclose(again.matrix().toarray(), model.matrix().toarray(), atol=1e-14)
     np.testing.assert_allclose(again.reward, model.reward, atol=1e-14)
@@ -202,7 +202,7 @@ def test_a_random_model_is_the_same_when_written_and_read(tmp_path, seed):
 
 def test_terminal_states_and_barred_actions_keep_their_value_in_a_file(tmp_path):
     model = planning.domains.load("rock_sample", n=3, k=2)
-    planning.write_cassandra(model, tmp_path / "rocks.pomdp")
+    planning.save_cassandra(model, tmp_path / "rocks.pomdp")
     written = planning.solve(planning.load(tmp_path / "rocks.pomdp"), tol=1e-6)
     assert written.value == pytest.approx(planning.solve(model, tol=1e-6).value, abs=2e-6)
 

@@ -34,7 +34,7 @@ def test_a_policy_is_the_same_when_saved_and_read(tmp_path, name):
     model = half_seen(0).model()
     policy, path = planning.solve(model).policy, tmp_path / name
     policy.save(path)
-    again = planning.load(path) if name.endswith("npz") else planning.read_policy(path, model)
+    again = planning.load(path) if name.endswith("npz") else planning.load_policy(path, model)
     np.testing.assert_array_equal(again.vectors, policy.vectors)
     np.testing.assert_array_equal(again.actions, policy.actions)
 
@@ -59,7 +59,7 @@ def test_a_damaged_archive_is_refused(solution, tmp_path):
 
 def test_pomdp_solves_own_vectors_give_sarsops_value(shared):
     model = planning.load(shared / "pomdp" / "zmdp_three_state.pomdp")
-    policy = planning.read_policy(shared / "pomdp" / "zmdp_three_state.alpha", model)
+    policy = planning.load_policy(shared / "pomdp" / "zmdp_three_state.alpha", model)
     assert 20.8263 <= policy.value(planning.start_belief(model)) <= 20.8271
 
 
@@ -71,7 +71,7 @@ def test_both_forms_of_sarsop_vector_are_read(tmp_path):
         '<SparseVector action="0" obsValue="0"><Entry>1 3.5</Entry></SparseVector>'
         "</AlphaVector> </Policy>"
     )
-    policy = planning.read_policy(tmp_path / "out.policy", TIGER)
+    policy = planning.load_policy(tmp_path / "out.policy", TIGER)
     assert policy.vectors.tolist() == [[28.4, -81.6], [0, 3.5]]
     assert [action.name for action in policy.action(np.eye(2))] == ["OPEN_RIGHT", "LISTEN"]
 
@@ -92,7 +92,7 @@ def test_both_forms_of_sarsop_vector_are_read(tmp_path):
 def test_a_broken_policy_file_names_its_cause(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(FormatError, match=message):
-        planning.read_policy(tmp_path / name, TIGER)
+        planning.load_policy(tmp_path / name, TIGER)
 
 
 def test_simulation_finds_the_textbook_value_on_any_number_of_threads(solution):

@@ -6,9 +6,10 @@ import pytest
 from support_pomdp import Leaky, OneStep, half_seen, random_dense, reference
 
 import planning
-from planning import ConvergenceWarning, Limit, ModelError, Stop, solve_pomdp
+from planning import ConvergenceWarning, Limit, ModelError, Stop
 from planning.pomdp import solve as solver
 from planning.pomdp.points import driver
+from planning.pomdp.solve import solve_pomdp
 
 TIGER = planning.domains.load("tiger")
 METHODS = ("sarsop", "pbvi", "exact", "qmdp", "fib", "blind")

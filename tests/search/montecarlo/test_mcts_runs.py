@@ -82,10 +82,10 @@ def test_the_tree_exports_to_networkx():
 @pytest.mark.parametrize("game", [GAME, PIG, Walk(), Aim(), ENDLESS])
 def test_a_full_tree_stops_growing_and_the_search_goes_on(game):
     tree = Tree()
-    result = mcts(game, None, Limit(simulations=20_000), seed=0, memory=0.05, tree=tree)
+    result = mcts(game, None, Limit(simulations=20_000), seed=0, megabytes=0.05, tree=tree)
     assert (result.simulations, sum(result.visits.values())) == (20_000, 20_000)
     assert 100 < result.nodes < 1100
-    later = mcts(game, game.apply(game.start(), result.action, 0), LIMIT, memory=0.05, tree=tree)
+    later = mcts(game, game.apply(game.start(), result.action, 0), LIMIT, megabytes=0.05, tree=tree)
     assert later.nodes < 1100
 
 

@@ -94,7 +94,7 @@ def test_threads_share_the_simulations_and_repeat_with_a_seed():
 
 
 def test_a_full_tree_still_gives_a_legal_move():
-    agent = search.POMCPAgent(ROCKS, Limit(simulations=3000), memory=0.01, seed=0)
+    agent = search.POMCPAgent(ROCKS, Limit(simulations=3000), megabytes=0.01, seed=0)
     assert agent.simulate(limit=Limit(episodes=1), horizon=10, seed=0).episodes == 1
     assert agent.result.nodes < 200
 
