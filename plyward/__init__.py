@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from plyward.comparisons import Comparison, ComparisonWarning, compare, load_comparison
-    from plyward.matches import SPRT, Clock, GameRecord, MatchResult, MatchWarning, match
+    from plyward.matches import SPRT, Clock, MatchResult, MatchWarning, match
 
 __all__ = [
-    "SPRT", "Clock", "Comparison", "ComparisonWarning", "GameRecord", "MatchResult", "MatchWarning",
+    "SPRT", "Clock", "Comparison", "ComparisonWarning", "MatchResult", "MatchWarning",
     "compare", "load_comparison", "match",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `plyward --help` does not wait for Numba.
+    if name == "plots":
+        return import_module("plyward.plots")
     if name not in __all__:
         raise AttributeError(f"module 'plyward' has no attribute {name!r}")
     package = "comparisons" if "compar" in name.lower() else "matches"

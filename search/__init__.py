@@ -1,11 +1,17 @@
 """Tree search on any model: MCTS, POMCP and minimax, with evaluators and their training."""
 
-from search.alphabeta import *  # noqa: F403
-from search.evaluators import LinearEvaluator as LinearEvaluator
-from search.evaluators import evaluate as evaluate
-from search.montecarlo import *  # noqa: F403
-from search.neural import *  # noqa: F403
-from search.online import *  # noqa: F403
-from search.result import SearchResult as SearchResult
-from search.saved import load_evaluator as load_evaluator
-from search.training import *  # noqa: F403
+from search.alphabeta import MinimaxResult, TranspositionTable, minimax
+from search.evaluators import LinearEvaluator, evaluate
+from search.montecarlo import MCTSResult, Tree, mcts
+from search.neural import NeuralEvaluator, RolloutResult, chances, rollouts, train_network
+from search.online import POMCPAgent, POMCPResult, pomcp
+from search.result import SearchResult
+from search.saved import load_evaluator
+from search.training import TrainingResult, fit_evaluator, train
+
+__all__ = [
+    "LinearEvaluator", "MCTSResult", "MinimaxResult", "NeuralEvaluator", "POMCPAgent",
+    "POMCPResult", "RolloutResult", "SearchResult", "TrainingResult", "TranspositionTable", "Tree",
+    "chances", "evaluate", "fit_evaluator", "load_evaluator", "mcts", "minimax", "pomcp",
+    "rollouts", "train", "train_network",
+]  # fmt: skip

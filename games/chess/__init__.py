@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from games.chess.engines import UciBot
-    from games.chess.files import EpdRecord, PgnGame, read_epd, read_pgn
+    from games.chess.files import read_epd, read_pgn
     from games.chess.game import Chess
     from games.chess.labels import labelled_positions
 
-__all__ = ["Chess", "EpdRecord", "PgnGame", "UciBot", "labelled_positions", "read_epd", "read_pgn"]
+__all__ = ["Chess", "UciBot", "labelled_positions", "read_epd", "read_pgn"]
 
 _MODULES = {"Chess": "game", "UciBot": "engines", "labelled_positions": "labels"}
 

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from games.chess.game import Chess
-from search import Line, LinearEvaluator
+from search import LinearEvaluator
+from search.alphabeta import Line
 
 
 class Score(NamedTuple):

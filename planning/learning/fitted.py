@@ -28,7 +28,7 @@ from planning.parameters import box, whole
 from planning.randomness import Seed, make_rng
 from planning.result import Result
 from planning.rules import MAX_ACTIONS, Rules, Store
-from planning.solvers import solve
+from planning.solvers.dispatch import solve
 from planning.tables.transitions import END
 
 MAX_TRANSITIONS = 1 << 28

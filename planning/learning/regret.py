@@ -11,8 +11,9 @@ from planning.learning.parts import Array
 from planning.learning.table import Table
 from planning.mdp import MDP
 from planning.model import Model, supports
-from planning.solvers import solve
-from planning.tables import from_gymnasium, tabulate
+from planning.solvers.dispatch import solve
+from planning.tables.gymnasium_in import from_gymnasium
+from planning.tables.reachable import tabulate
 
 if TYPE_CHECKING:
     from planning.learning.agent import Agent

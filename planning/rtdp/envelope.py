@@ -17,7 +17,7 @@ from planning.compiler import Struct, kernel
 from planning.mdp import MDP
 from planning.mdp.rows import Floats, Ints, Rows
 from planning.rtdp.trials import NO_ROW, Trials
-from planning.solvers import solve
+from planning.solvers.dispatch import solve
 from planning.tables.packed_labels import labels_of
 from planning.tables.walk import Walk
 

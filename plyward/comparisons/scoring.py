@@ -11,7 +11,7 @@ import numpy as np
 
 import planning
 from games.bots import Bot, Turn, UsersBot
-from planning import MDP, POMDP, BeliefAgent, Limit, Model
+from planning import MDP, POMDP, BeliefAgent, GoalSolution, Limit, Model
 from planning.compiler import identity
 from planning.learning.table import Table
 from planning.mdp.rows import Floats
@@ -19,7 +19,6 @@ from planning.model import supports
 from planning.pomdp.lookup import number_of
 from planning.randomness import below, make_rng
 from planning.result import Result
-from planning.rtdp import GoalSolution
 from planning.solvers.policies import row_weights
 from plyward.comparisons.reference import Reference
 from plyward.matches.play import own_copy

@@ -11,10 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planning import MDP, POMDP, ConvergenceWarning, Limit, Model, Solution, Stop, solve, tabulate
+from planning import (
+    MDP,
+    POMDP,
+    ConvergenceWarning,
+    Limit,
+    Model,
+    Solution,
+    Stop,
+    solve,
+    tabulate,
+    tabulate_pomdp,
+)
 from planning.model import supports
 from planning.parameters import real
-from planning.pomdp import tabulate_pomdp
 from plyward.plots.canvas import Axes, add_legend, axes_or_new, line_style, name_axes
 
 _GROWTH = 1.4

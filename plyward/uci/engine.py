@@ -20,6 +20,7 @@ from planning.budget import Progress
 from plyward.uci.go import Go
 from plyward.uci.position import CurrentGame
 from search import LinearEvaluator, MinimaxResult, TranspositionTable
+from search.alphabeta import Line
 from search.alphabeta.scores import MAX_PLY
 
 _UNSETTLED_STRETCH = 1.7
@@ -167,7 +168,7 @@ class _Thought:
                 f"{self._effort(result.nodes)} pv {' '.join(self._notation(line.actions))}"
             )
 
-    def _score(self, line: search.Line) -> Score:
+    def _score(self, line: Line) -> Score:
         return score_of(self.engine.game, line, self.engine.evaluator)
 
     def _effort(self, nodes: int) -> str:
