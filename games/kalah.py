@@ -19,14 +19,13 @@ from games.notation import split_moves
 from planning import Model
 from planning.compiler.primitives import mix, popcount, shift_right, wrap
 from planning.parameters import set_wholes
-from planning.randomness import below
+from planning.randomness import below, next_bits
 
 MAX_PITS = 7
 MAX_SEEDS = 127
 """On the whole board, so that the top bit of every byte is free."""
 
 _ONES = 0x0101010101010101
-_MULTIPLIER = 6364136223846793005  # of Knuth's congruential generator, which fits a register
 _COUNTS = 16  # features tell apart pits of up to 15 seeds
 
 # What sowing does is tabulated by pit and seeds. Each of these starts a column of the table.
@@ -136,7 +135,7 @@ class Kalah(Model):
         bits = mix(below(rng, 1 << 53))
         while max(mine, theirs) < majority and self._in_pits(mine) and self._in_pits(theirs):
             # The first of three random pits that has seeds. If none has, nothing happens.
-            bits = wrap(bits * _MULTIPLIER + 1)
+            bits = next_bits(bits)
             draws = 3 * (shift_right(bits, 32) * (pits * pits * pits) >> 32)
             sowing = _sowing(mine, int(self.triples[draws]))
             for draw in (1, 2):

@@ -9,7 +9,7 @@ from games.bots import Bot, Turn, chosen_action, legal_actions
 from planning import Model, Stop
 from planning.compiler import provides
 from planning.model import is_deterministic, supports
-from planning.randomness import make_rng, spawn_seeds
+from planning.randomness import make_rng, spawn_seeds, stream_seed
 from plyward.matches.play import Repetitions
 
 _FORMALITIES = ("pass", "roll")
@@ -83,17 +83,15 @@ class Sitting:
     def play(self, action: Any, chosen: bool = False) -> Ply:
         """Make a legal move."""
         game, state, player = self.game, self.state, int(self.game.player(self.state))
-        after, reward = game.sample(state, action, make_rng(self._ply_seed()))
+        after, reward = game.sample(
+            state, action, make_rng(stream_seed(self._dice, len(self.plies)))
+        )
         if not isinstance(reward, tuple):
             other = -reward if game.players == 2 else 0.0
             reward = tuple(reward if seat == player else other for seat in range(game.players))
         move, chance = game.format_action(state, action), _chance(game, state, action, after)
         self.plies.append(Ply(player, move, chance, reward, after, chosen))
         return self.plies[-1]
-
-    def _ply_seed(self) -> np.random.SeedSequence:
-        key = (*self._dice.spawn_key, len(self.plies))
-        return np.random.SeedSequence(self._dice.entropy, spawn_key=key)
 
     def undo(self) -> str | None:
         """Take back the person's last choice and all that followed, and say what it was."""

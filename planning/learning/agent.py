@@ -14,7 +14,7 @@ from planning.errors import IllegalActionError
 from planning.files import StrPath
 from planning.index import FULL
 from planning.learning.learner import compiled_take, score
-from planning.learning.parts import AGAIN, LAST, MOVE, START, Dice, Step
+from planning.learning.parts import AGAIN, LAST, MOVE, START, Step
 from planning.learning.run import Run
 from planning.learning.surroundings import Surroundings
 from planning.learning.table import Table
@@ -23,7 +23,7 @@ from planning.learning.worlds import plain
 from planning.limit import Limit
 from planning.model import Model
 from planning.parameters import real
-from planning.randomness import Seed, make_rng
+from planning.randomness import Dice, Seed, make_rng
 from planning.registry import suggest
 from planning.rules import MAX_ACTIONS
 

@@ -10,19 +10,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from planning.budget import Budget
-from planning.compiler.primitives import prefetch, shift_right, wrap
+from planning.compiler.primitives import prefetch, shift_right
 from planning.learning.agent import Agent, run_once
 from planning.learning.experience import NONE, Experience, Planner
 from planning.learning.learned import LearnedModel, model_of_agent
 from planning.learning.learner import GREATEST, Learner
-from planning.learning.parts import Array, Dice
+from planning.learning.parts import Array
 from planning.learning.run import Run
 from planning.learning.surroundings import Surroundings
 from planning.learning.table import Table, best_in
 from planning.limit import Limit
 from planning.model import Model, is_deterministic
 from planning.parameters import real, whole
-from planning.randomness import Seed
+from planning.randomness import Dice, Seed, next_bits
 
 
 def dyna_q(
@@ -121,9 +121,8 @@ class DynaQPlus(DynaQ):
         )
 
 
-# Pairs are drawn by Knuth's 64-bit linear congruential generator, seeded afresh for each bout. It
+# Pairs are drawn by `next_bits`, seeded afresh for each bout. It
 # stays in a register, and can be run ahead to fetch from memory what the next updates will need.
-_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407
 _CACHED_PAIRS = 1 << 14
 _BATCH = 64
 
@@ -158,11 +157,11 @@ class _Replay(Planner):
         experience, draw = self.experience, first_draw
         outcomes, tried = experience.outcomes, experience.tried
         for _ in range(count):
-            draw = _next(draw)
+            draw = next_bits(draw)
             prefetch(outcomes, self._head(_pick(draw, tried)))
         draw = first_draw
         for _ in range(count):
-            draw = _next(draw)
+            draw = next_bits(draw)
             outcome = outcomes[self._head(_pick(draw, tried))]
             prefetch(weights, outcome["row"])
             prefetch(weights, outcome["first"])
@@ -180,7 +179,7 @@ class _Replay(Planner):
         alpha, discount, now, kappa = learner.alpha, learner.discount, learner.steps, self.kappa
         branching, curious = experience.widest > 1, self.curious
         for _ in range(count):
-            draw = _next(draw)
+            draw = next_bits(draw)
             at = _pick(draw, tried) + 1
             if branching:
                 at = experience.sample(experience.heads[at - 1], dice) + 0
@@ -191,10 +190,6 @@ class _Replay(Planner):
             target = reward + discount * best_in(weights, outcome["first"], outcome["end"])
             weights[row] += alpha * (target - weights[row])
         return draw
-
-
-def _next(draw: int) -> int:
-    return wrap(draw * _MULTIPLIER + _INCREMENT)
 
 
 def _pick(draw: int, count: int) -> int:

@@ -10,8 +10,9 @@ import numpy as np
 
 from planning.budget import Budget
 from planning.compiler import options
-from planning.learning.parts import Dice, Part, longer, roomy, within
+from planning.learning.parts import Part, longer, roomy, within
 from planning.learning.table import Table, best_in
+from planning.randomness import Dice
 
 NONE = 0
 """The end of a list. Outcomes are numbered from 1, so that fresh memory holds empty lists."""

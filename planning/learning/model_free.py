@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 from planning.compiler import provides
 from planning.learning.agent import Agent, run_once
 from planning.learning.learner import EXPECTED, GREATEST, SAMPLED, Learner
-from planning.learning.parts import Dice
 from planning.learning.run import Run
 from planning.learning.surroundings import Surroundings
 from planning.learning.table import Table
@@ -19,6 +18,7 @@ from planning.learning.worlds import listed_actions
 from planning.limit import Limit
 from planning.model import Model, require
 from planning.parameters import real, whole
+from planning.randomness import Dice
 
 TRACES = ("dutch", "replacing", "accumulating")
 

@@ -1,4 +1,4 @@
-"""What the compiled parts of every learner share: growth, random draws and the step they take."""
+"""What the compiled parts of every learner share: growth, and the step they take."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.compiler import Struct, options
-from planning.compiler.primitives import mix, shift_right, wrap
 
 Array = NDArray[Any]
 
@@ -19,7 +18,6 @@ START, MOVE, LAST, AGAIN, EMPTY = range(5)
 in the same state, and an episode that was over as it began."""
 
 _CACHE_LINE = 64
-_GOLDEN = wrap(0x9E3779B97F4A7C15)
 
 
 @dataclass
@@ -36,25 +34,6 @@ class Step(Struct):
     """In: which of the last state's actions was taken. Out: which of this state's to take."""
     row: int = 0
     """Out: the table row that was taken."""
-
-
-@dataclass
-class Dice(Struct):
-    """SplitMix64. One integer, unlike a NumPy generator, costs nothing to pass in or to save."""
-
-    count: int
-
-    @options(inline=True)
-    def bits(self) -> int:
-        self.count = wrap(self.count + _GOLDEN)
-        return mix(self.count)
-
-    def uniform(self) -> float:
-        return shift_right(self.bits(), 11) * 2.0**-53
-
-    def below(self, count: int) -> int:
-        """A random integer from 0 up to `count`, which is under 2**31."""
-        return shift_right(self.bits(), 32) * count >> 32
 
 
 class Part(Struct):

@@ -11,7 +11,7 @@ from planning.files import StrPath, load_archive, refusing_damage, save_archive
 from planning.learning.agent import NOWHERE, Agent
 from planning.learning.dyna import DynaQ, DynaQPlus
 from planning.learning.model_free import ExpectedSarsa, QLearning, Sarsa, TDLambda
-from planning.learning.parts import Array, Dice, Part
+from planning.learning.parts import Array, Part
 from planning.learning.sweeping import PrioritizedSweeping, RMax
 from planning.learning.table import Table
 from planning.learning.tiles import TileCoder
@@ -20,6 +20,7 @@ from planning.learning.trajectory import TrajectorySampling
 from planning.learning.worlds import listed_actions
 from planning.mdp import Labels
 from planning.model import Model
+from planning.randomness import Dice
 from planning.tables.label_codec import decode_labels, encode_labels
 
 KIND, VERSION = "agent", 1

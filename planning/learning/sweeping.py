@@ -20,12 +20,13 @@ from planning.learning.agent import run_once
 from planning.learning.dyna import PlanningAgent
 from planning.learning.experience import NONE, Experience, Planner
 from planning.learning.learner import NO_UPDATE, Learner
-from planning.learning.parts import Dice, Part, longer
+from planning.learning.parts import Part, longer
 from planning.learning.run import Run
 from planning.learning.surroundings import Surroundings
 from planning.learning.table import Table
 from planning.limit import Limit
 from planning.parameters import real, whole
+from planning.randomness import Dice
 
 _R_MAX_TOLERANCE = 1e-6
 _POSITIVE = (1 << 32) - 1  # masking shows the compiler that an index needs no wrapping

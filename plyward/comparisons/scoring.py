@@ -110,7 +110,7 @@ class Scorer:
         ).mean
 
     def _rng(self, *stream: int) -> np.random.Generator:
-        return make_rng(np.random.SeedSequence(self.seed, spawn_key=(_STREAM, *stream)))
+        return make_rng(stream_seed(self.seed, _STREAM, *stream))
 
     def _play(self, player: Any, episodes: int) -> float:
         play = self._on_beliefs if isinstance(player, BeliefAgent) else self._on_states

@@ -13,7 +13,7 @@ import numpy as np
 from games.bots import Bot, SearchBot, Turn, UsersBot, chosen_action, legal_actions
 from planning import Model, ModelError
 from planning.compiler import identity, provides
-from planning.randomness import make_rng
+from planning.randomness import make_rng, stream_seed
 from plyward.faults import describe_error, users_line
 from plyward.matches.clocks import HANG_SECONDS, Clock
 from plyward.matches.openings import Openings, lead_of
@@ -68,7 +68,7 @@ class Schedule:
 
     def rng(self, *stream: int) -> np.random.Generator:
         """One of the match's independent random streams."""
-        return make_rng(np.random.SeedSequence(self.seed, spawn_key=stream))
+        return make_rng(stream_seed(self.seed, *stream))
 
     def forfeit(
         self, number: int, moves: list[str], culprit: int, ending: Ending, reason: str
