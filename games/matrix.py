@@ -16,10 +16,9 @@ from planning import ConvergenceWarning, Stop
 from planning.budget import Budget
 from planning.compiler import kernel
 from planning.errors import warn
+from planning.mdp.rows import Floats
 from planning.model import PROBABILITY_TOLERANCE
 from planning.result import Result
-
-Floats = NDArray[np.float64]
 
 _TOLERANCE = 1e-9
 _ROUNDING = 1e-14

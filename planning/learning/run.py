@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.learning.regret import action_gaps
+from planning.mdp.rows import Floats
 from planning.result import Result
 
 if TYPE_CHECKING:
     from planning.learning.agent import Agent
-
-Floats = NDArray[np.float64]
 
 
 class Phase(NamedTuple):

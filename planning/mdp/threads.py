@@ -1,11 +1,11 @@
 """Splits a pass over a table between threads."""
 
-import numbers
 import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from planning.budget import side_by_side
+from planning.parameters import whole
 
 T = TypeVar("T")
 
@@ -15,8 +15,8 @@ ENTRIES_PER_THREAD = 100_000
 
 def thread_count(entries: int, threads: int | None = None) -> int:
     """How many threads pay on a pass over so many entries: at most `threads`, or all cores."""
-    if threads is not None and (not isinstance(threads, numbers.Integral) or threads < 1):
-        raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
+    if threads is not None:
+        whole("threads", threads, 1)
     useful = entries // ENTRIES_PER_THREAD
     if useful < 2:
         return 1

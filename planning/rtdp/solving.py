@@ -17,6 +17,7 @@ from planning.limit import Limit, Stop
 from planning.mdp import MDP, Labels
 from planning.mdp.rows import Floats, Ints
 from planning.model import Model, require, supports
+from planning.parameters import real
 from planning.randomness import Seed, make_rng
 from planning.result import Result
 from planning.rtdp.envelope import greedy_states, solve_part
@@ -95,12 +96,11 @@ def lrtdp(
         require(model, method, "lrtdp")
     if model.players != 1 or supports(model, "sample_observation"):
         raise ModelError("lrtdp takes one player who sees the state: use planning.solve")
-    if not (isinstance(tol, numbers.Real) and 0 < tol < math.inf):
-        raise ValueError(f"tol must be a positive number, not {tol!r}")
+    tol = real("tol", tol, 0, above=True)
     rules = bind(model)
     walk = Walk(rules, size_limit(rules, max_states, None))
     trials = Trials(rules, walk, _optimism(model, heuristic), make_rng(seed))
-    run = _Run(rules, walk, trials, float(tol))
+    run = _Run(rules, walk, trials, tol)
     with Budget("lrtdp", limit, "backups", ("episodes", "steps"), progress, run.details) as budget:
         stop = run.solve(budget)
         plan = run.plan(stop, budget.seconds)

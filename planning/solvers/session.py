@@ -1,7 +1,6 @@
 """The steps that every exact solve shares: its settings, its table, its account and its report."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from planning.mdp import MDP
 from planning.mdp.rows import Floats, as_floats
 from planning.mdp.threads import thread_count
 from planning.model import Model
+from planning.parameters import real, whole
 from planning.solvers.average import solve_average
 from planning.solvers.discounted import solve_discounted
 from planning.solvers.games import solve_game
@@ -136,11 +136,11 @@ class Session:
         elif self.criterion == "horizon":
             extras["stage_values"], values = values, values[0]
         bound, budget = float(answer.bound), self.job.budget
-        whole = bound <= self.tol and not trouble
-        if whole and bias is not None and budget.halted():
-            whole, trouble = False, "the bias is unfinished"
-        stop = Stop.CONVERGED if whole else budget.stop or Stop.PRECISION
-        if not whole and stop is not Stop.INTERRUPTED:
+        done = bound <= self.tol and not trouble
+        if done and bias is not None and budget.halted():
+            done, trouble = False, "the bias is unfinished"
+        stop = Stop.CONVERGED if done else budget.stop or Stop.PRECISION
+        if not done and stop is not Stop.INTERRUPTED:
             why = (
                 "floating point allows no better"
                 if stop is Stop.PRECISION
@@ -169,13 +169,12 @@ class Session:
 
 def _check(settings: Settings) -> None:
     tol, horizon, criterion = settings.tol, settings.horizon, settings.criterion
-    if tol is not None and not (isinstance(tol, numbers.Real) and 0 < tol < math.inf):
-        raise ValueError(f"tol must be a positive number, not {tol!r}")
+    if tol is not None:
+        real("tol", tol, 0, above=True)
     if criterion is not None and criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}")
     if horizon is not None:
-        if not isinstance(horizon, numbers.Integral) or isinstance(horizon, bool) or horizon < 1:
-            raise ValueError(f"horizon must be a positive whole number, not {horizon!r}")
+        whole("horizon", horizon, 1)
         if criterion == "average":
             raise ValueError("the average criterion has no horizon: give one or the other")
     thread_count(0, settings.threads)

@@ -17,12 +17,13 @@ from planning.compiler import NeedsInterpreter
 from planning.errors import InterpretedWarning, warn
 from planning.limit import Limit
 from planning.model import Model, supports
+from planning.parameters import real, whole
 from planning.randomness import Seed, spawn_seeds
 from search.evaluators import Evaluator, LearnedEvaluator
 from search.montecarlo.batches import BatchFunction, OneByOne
 from search.montecarlo.result import MCTSResult
 from search.montecarlo.run import DEFAULT_SIMULATIONS, Run
-from search.montecarlo.settings import EQUIVALENCE, Settings, check_number
+from search.montecarlo.settings import EQUIVALENCE, Settings
 from search.montecarlo.tree import Tree
 
 
@@ -65,16 +66,16 @@ def mcts(
             "use search.pomcp, or give the state"
         )
     _check_leaves(evaluator, batch, rollout_depth, prior)
-    check_number("threads", threads, 1, 1024, whole=True)
-    check_number("megabytes", megabytes, 0.001, 1e7)
-    check_number("noise", noise, 0, 1)
-    check_number("rave", rave, 0, 1e12)
+    whole("threads", threads, 1, 1024)
+    real("megabytes", megabytes, 0.001, 1e7)
+    real("noise", noise, 0, 1)
+    real("rave", int(rave) if isinstance(rave, bool) else rave, 0, 1e12)
     if exploration is not None:
-        check_number("exploration", exploration, 0, 1e12)
+        real("exploration", exploration, 0, 1e12)
     if not isinstance(widening, tuple | list) or len(widening) != 2:
         raise ValueError(f"widening must be (factor, power), not {widening!r}")
-    check_number("the factor of widening", widening[0], 1e-9, math.inf)
-    check_number("the power of widening", widening[1], 0, 1)
+    real("the factor of widening", widening[0], 1e-9, math.inf)
+    real("the power of widening", widening[1], 0, 1)
     if selection not in (None, "uct", "puct"):
         raise ValueError(f"selection must be 'uct' or 'puct', not {selection!r}")
     if not isinstance(tree, Tree | None):
@@ -134,10 +135,10 @@ def _check_leaves(
             wanted = "a function" if batch else "a function, or linear or neural"
             raise TypeError(f"evaluator must be {wanted}, not {evaluator!r:.80}")
     elif batch is not None:
-        check_number("batch", batch, 1, 1 << 16, whole=True)
+        whole("batch", batch, 1, 1 << 16)
         if evaluator is None or rollout_depth:
             raise ValueError("batch needs an evaluator, and takes no rollout_depth")
     if rollout_depth is not None:
-        check_number("rollout_depth", rollout_depth, 0, 1e9, whole=True)
+        whole("rollout_depth", rollout_depth, 0, 10**9)
     if prior is not None and not isinstance(prior, FunctionType):
         raise TypeError(f"prior must be a plain function, not {prior!r:.80}")

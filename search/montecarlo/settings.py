@@ -1,7 +1,6 @@
 """The options of MCTS, checked, and the structs that they stand for."""
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,14 +30,6 @@ _PATIENCE = 1 / 8  # the rollouts from a leaf, for each of its actions, before i
 _FEW_WORDS = 16
 _OBJECT_BYTES = 256  # a guess at a state or action in the interpreter
 _MAX_NODES = (1 << 31) - 4 * MAX_ACTIONS
-
-
-def check_number(name: str, value: Any, least: float, most: float, whole: bool = False) -> None:
-    """Refuse an option that is out of its range."""
-    plain = type(value) is int or isinstance(value, numbers.Integral if whole else numbers.Real)
-    if not plain or not least <= value <= most:
-        kind = "a whole number" if whole else "a number"
-        raise ValueError(f"{name} must be {kind} from {least:g} to {most:g}, not {value!r}")
 
 
 class Settings(NamedTuple):

@@ -14,6 +14,7 @@ from planning.errors import ModelError
 from planning.limit import Limit, Stop
 from planning.mdp.rows import Floats
 from planning.model import Model, require
+from planning.parameters import real, whole
 from planning.pomdp.blocks import leak
 from planning.pomdp.particles import ParticleBelief
 from planning.pomdp.solve import solve_pomdp
@@ -27,7 +28,6 @@ from search.montecarlo.returns import Returns
 from search.montecarlo.reuse import copy_subtree
 from search.montecarlo.rollouts import MAX_STEPS, Rollouts, useful_steps
 from search.montecarlo.selection import Selection
-from search.montecarlo.settings import check_number
 from search.online.result import POMCPResult
 from search.online.simulate import Search, find_history, simulate
 
@@ -54,11 +54,11 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.exploration is not None:
-            check_number("exploration", self.exploration, 0, 1e12)
-        check_number("megabytes", self.megabytes, 0.001, 1e7)
-        check_number("threads", self.threads, 1, 1024, whole=True)
+            real("exploration", self.exploration, 0, 1e12)
+        real("megabytes", self.megabytes, 0.001, 1e7)
+        whole("threads", self.threads, 1, 1024)
         if self.rollout_depth is not None:
-            check_number("rollout_depth", self.rollout_depth, 0, 1e9, whole=True)
+            whole("rollout_depth", self.rollout_depth, 0, 10**9)
         if self.rollouts not in ("auto", "random"):
             raise ValueError(f"rollouts must be 'auto' or 'random', not {self.rollouts!r}")
 
