@@ -52,7 +52,8 @@ from planning.pomdp.policy_files import load_policy
 from planning.pomdp.solution import POMDPSolution
 from planning.pomdp.table import POMDP
 from planning.pomdp.tabulation import tabulate_pomdp
-from planning.rtdp.solving import GoalSolution, lrtdp
+from planning.rtdp.result import GoalSolution
+from planning.rtdp.solving import lrtdp
 from planning.simulation import simulate
 from planning.solvers.constrained import InfeasibleError
 from planning.solvers.dispatch import evaluate_policy, solve

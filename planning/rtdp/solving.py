@@ -1,17 +1,13 @@
 """Labelled RTDP with a certificate: trials explore, and exact solves give the bounds."""
 
 import math
-import numbers
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from planning.binding import bind, falls_back
 from planning.budget import Budget, ProgressOption
-from planning.compiler import NeedsInterpreter, provides
+from planning.compiler import NeedsInterpreter
 from planning.errors import ConvergenceWarning, ModelError, warn
 from planning.limit import Limit, Stop
 from planning.mdp import MDP, Labels
@@ -19,58 +15,14 @@ from planning.mdp.rows import Floats, Ints
 from planning.model import Model, require, supports
 from planning.parameters import real
 from planning.randomness import Seed, make_rng
-from planning.result import Result
 from planning.rtdp.envelope import greedy_states, solve_part
+from planning.rtdp.heuristics import Heuristic, optimism
+from planning.rtdp.result import GoalSolution, PartialPolicy
 from planning.rtdp.trials import NO_ROW, Trials, run_trials
 from planning.rules import Rules, values_in
 from planning.tables.packed_labels import labels_of
-from planning.tables.reachable import small_table
 from planning.tables.walk import STOPPED, Walk
 from planning.tables.walk_limits import size_limit
-
-Heuristic = float | Callable[[Any], float]
-
-
-class PartialPolicy(Mapping[Any, Any]):
-    """The action in each state that the policy can reach. Index it or call it."""
-
-    def __init__(self, states: Labels, actions: list[Any], choice: Ints) -> None:
-        self._states, self._actions, self._choice = states, actions, choice
-
-    def __getitem__(self, state: Any) -> Any:
-        try:
-            return self._actions[self._choice[self._states.index(state)]]
-        except ValueError:
-            raise KeyError(state) from None
-
-    __call__ = __getitem__
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._states)
-
-    def __len__(self) -> int:
-        return len(self._states)
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class GoalSolution(Result):
-    """A policy from the start, with bounds on the best value there."""
-
-    value: float
-    """The policy's value or, until it covers all that it can reach, the optimistic estimate."""
-    lower: float
-    upper: float
-    error_bound: float
-    converged: bool
-    policy: PartialPolicy
-    states: int
-    """How many were met."""
-    trials: int
-    backups: int
-    steps: int
-    """The state-action pairs whose outcomes were listed."""
-
-    headline = ("value", "error_bound", "states")
 
 
 @falls_back
@@ -99,7 +51,7 @@ def lrtdp(
     tol = real("tol", tol, 0, above=True)
     rules = bind(model)
     walk = Walk(rules, size_limit(rules, max_states, None))
-    trials = Trials(rules, walk, _optimism(model, heuristic), make_rng(seed))
+    trials = Trials(rules, walk, optimism(model, heuristic), make_rng(seed))
     run = _Run(rules, walk, trials, tol)
     with Budget("lrtdp", limit, "backups", ("episodes", "steps"), progress, run.details) as budget:
         stop = run.solve(budget)
@@ -235,39 +187,3 @@ class _Run:
             seconds=seconds,
             compiled=not self.rules.interpreted,
         )
-
-
-def _optimism(model: Model, heuristic: Heuristic | None) -> Heuristic:
-    """The caller's heuristic, the model's, or a bound that is proved."""
-    if heuristic is None and provides(model, "heuristic"):
-        heuristic = model.heuristic  # type: ignore[attr-defined]
-    if callable(heuristic):
-        labelled = isinstance(model, MDP) and model.state_labels.given is not None
-        return partial(_by_label, model, heuristic) if labelled else heuristic
-    if heuristic is not None:
-        if not (isinstance(heuristic, numbers.Real) and math.isfinite(heuristic)):
-            raise ValueError(f"heuristic must be a finite number or a function, not {heuristic!r}")
-        return heuristic
-    bound = math.inf if (table := small_table(model)) is None else _value_bound(table)
-    if bound == math.inf:
-        raise ModelError(
-            f"lrtdp cannot bound the values of {type(model).__name__}: pass heuristic=0 if no "
-            "reward is positive, or else a number or a function that no state's value exceeds"
-        )
-    return bound
-
-
-def _by_label(table: Any, heuristic: Callable[[Any], float], state: int) -> float:
-    return heuristic(table.state_labels[state])
-
-
-def _value_bound(table: MDP) -> float:
-    """The most that any state can be worth, judging by single rewards."""
-    reward = table.transition_reward
-    if not len(reward):
-        reward = np.repeat(table.reward, np.diff(table.first_entry))
-    ends = np.diff(table.first_row)[table.successor] == 0
-    if not (reward[~ends] > 0).any():  # only the last step can pay
-        return float(reward.max(initial=0.0))
-    most = float(table.reward.max(initial=0.0))
-    return most / (1 - table.discount) if table.discount < 1 else math.inf if most else 0.0

@@ -14,7 +14,8 @@ from search.evaluators import Compiled, compile_evaluator, for_thread, value_ran
 from search.montecarlo.arena import Arena, clear, is_decided
 from search.montecarlo.batches import Oracle, set_priors
 from search.montecarlo.distances import shortest_line
-from search.montecarlo.result import MCTSResult, best_line, root_of
+from search.montecarlo.result import MCTSResult
+from search.montecarlo.roots import best_line, root_of
 from search.montecarlo.settings import Grown, Settings
 from search.montecarlo.simulate import Search, expand_root, simulate
 from search.montecarlo.tree import Tree, replant
