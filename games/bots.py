@@ -11,12 +11,13 @@ import numpy as np
 
 import games.chess
 import search
+from games.actions import random_action
 from games.specs import call_with, import_object, is_import, parse_spec, plain_name, split_options
-from planning import IllegalActionError, Limit, Model, ModelError
+from planning import Limit, Model
 from planning.budget import ProgressOption
-from planning.compiler import identity, provides
+from planning.compiler import provides
 from planning.model import supports
-from planning.randomness import below, make_rng
+from planning.randomness import make_rng
 from planning.registry import suggest
 from search.alphabeta import TranspositionTable
 from search.result import SearchResult
@@ -247,40 +248,6 @@ def default_spec(game: Model) -> str:
     informed = provides(game, "evaluate") or provides(game, "default_evaluator")
     fits = game.players <= 2 and supports(game, "outcomes")
     return "minimax:seconds=1" if informed and fits else "mcts:seconds=1"
-
-
-def random_action(game: Model, state: Any, rng: np.random.Generator) -> Any:
-    """A uniformly random legal action."""
-    if provides(game, "random_action"):
-        return game.random_action(state, rng)  # type: ignore[attr-defined]
-    legal = legal_actions(game, state)
-    return legal[below(rng, len(legal))]
-
-
-def legal_actions(game: Model, state: Any) -> list[Any]:
-    """The actions of a state that is not terminal."""
-    legal = list(game.actions(state))
-    if not legal:
-        raise ModelError(
-            f"state {game.format(state)} is a dead end: it has no actions, "
-            "yet terminal() is false there"
-        )
-    return legal
-
-
-def chosen_action(game: Model, state: Any, legal: Sequence[Any], answer: Any) -> Any:
-    """Which of the `legal` actions a bot's answer means. Raises `IllegalActionError` if none."""
-    answer = answer.action if isinstance(answer, SearchResult) else answer
-    try:
-        wanted = identity(answer)
-    except Exception:  # a bot may return anything at all
-        wanted = object()
-    for action in legal:
-        if identity(action) == wanted:
-            return action
-    if isinstance(answer, str):
-        return game.parse_action(state, answer)
-    raise IllegalActionError(f"{answer!r:.60} is not a legal action in {game.format(state)}")
 
 
 def _from_object(player: Any, options: dict[str, Any]) -> Bot:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from games.bots import Bot, Turn, chosen_action, legal_actions
+from games.actions import chosen_action, legal_actions
+from games.bots import Bot, Turn
 from planning import Model, Stop
 from planning.compiler import provides
 from planning.model import is_deterministic, supports
@@ -77,8 +78,7 @@ class Sitting:
             answer = bot.choose(self.game, self.state, Turn(self._rng, tuple(self._states()[:-1])))
         if getattr(answer, "stop", None) == Stop.INTERRUPTED:
             raise KeyboardInterrupt
-        legal = legal_actions(self.game, self.state)
-        return chosen_action(self.game, self.state, legal, answer), getattr(answer, "value", None)
+        return chosen_action(self.game, self.state, answer), getattr(answer, "value", None)
 
     def play(self, action: Any, chosen: bool = False) -> Ply:
         """Make a legal move."""

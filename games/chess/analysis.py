@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import chess
 
-from games.bots import Bot, Turn, chosen_action, legal_actions
+from games.actions import chosen_action
+from games.bots import Bot, Turn
 from games.chess.files import EpdRecord
 from games.chess.game import Chess
 from games.chess.notation import from_move, to_move
@@ -69,7 +70,7 @@ def attempt(game: Chess, suite: Iterable[EpdRecord], bot: Bot, turn: Turn) -> It
         if not game.terminal(state):
             bot.new_game(game)
             answer = bot.choose(game, state, turn)
-            move = to_move(state, chosen_action(game, state, legal_actions(game, state), answer))
+            move = to_move(state, chosen_action(game, state, answer))
             if isinstance(answer, MinimaxResult):
                 score = score_of(
                     game, answer.lines[0], getattr(bot, "options", {}).get("evaluator")

@@ -42,7 +42,8 @@ def analyse(
 ) -> None:
     """Find the best move in a position."""
     import games
-    from games.bots import MinimaxBot, SearchBot, Turn, chosen_action, legal_actions
+    from games.actions import chosen_action
+    from games.bots import MinimaxBot, SearchBot, Turn
     from games.chess import SUFFIXES, is_chess
     from planning.randomness import make_rng
     from plyward.models import check_open, load_game
@@ -85,7 +86,7 @@ def analyse(
     if isinstance(answer, SearchResult):
         fields = _fields(model, state, answer)
     else:
-        action = chosen_action(model, state, legal_actions(model, state), answer)
+        action = chosen_action(model, state, answer)
         fields = {"action": action, "move": model.format_action(state, action)}
     if is_chess(model) and isinstance(player, MinimaxBot):
         from games.chess.scores import score_of

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import search
-from games.bots import random_action
+from games.actions import random_action
 from games.chess import SUFFIXES, is_chess
 from planning import FormatError, Limit, Model
 from planning.compiler import provides

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from games.bots import Bot, SearchBot, Turn, UsersBot, chosen_action, legal_actions
+from games.actions import chosen_action, legal_actions
+from games.bots import Bot, SearchBot, Turn, UsersBot
 from planning import Model, ModelError
 from planning.compiler import identity, provides
 from planning.randomness import make_rng, stream_seed
@@ -115,7 +116,7 @@ class _Seat:
     def move(self, states: list[Any], opponent: "_Seat", observe: Observer | None) -> Any:
         game, clock, timeout = self.schedule.game, self.schedule.clock, self.schedule.timeout
         state = states[-1]
-        legal = legal_actions(game, state)
+        legal_actions(game, state)  # a dead end is the game's fault, and no forfeit
         history = tuple(states[:-1])
         if clock is None:
             allowed = timeout or HANG_SECONDS
@@ -132,7 +133,7 @@ class _Seat:
         if clock is not None:
             self.left = clock.after(self.left, used)
         try:
-            action = chosen_action(game, state, legal, answer)
+            action = chosen_action(game, state, answer)
         except ValueError as error:
             raise _Forfeit(self.index, Ending.ILLEGAL_MOVE, str(error)) from None
         if observe is not None:
