@@ -23,7 +23,6 @@ from planning.learning.parts import (
     LAST,
     START,
     Array,
-    Dice,
     Part,
     Step,
     choose,
@@ -34,6 +33,7 @@ from planning.learning.parts import (
 from planning.learning.table import Table
 from planning.learning.tiles import Linear
 from planning.learning.traces import Feature, Traces
+from planning.randomness import Dice
 
 GREATEST, SAMPLED, EXPECTED, NO_UPDATE = range(4)
 """Targets: the best next action, the one chosen, the ε-greedy mean, or none but planning's."""

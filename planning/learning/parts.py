@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planning.compiler import Struct, options
+from planning.randomness import Dice
 
 Array = NDArray[Any]
 

@@ -1,6 +1,6 @@
 """What LRTDP answers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,3 +49,7 @@ class GoalSolution(Result):
     """The state-action pairs whose outcomes were listed."""
 
     headline = ("value", "error_bound", "states")
+
+    def _details(self) -> Iterator[Sequence[Any]]:
+        yield "state", "action"
+        yield from self.policy.items()

@@ -1,6 +1,7 @@
 """The answer to a table: values, a policy, and how far they can be trusted."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -177,3 +178,9 @@ class Solution(Result):
     def save(self, path: StrPath) -> None:
         """Write an `.npz` archive that `planning.load` reads."""
         import_module("planning.tables.archive").save_solution(self, path)
+
+    def _details(self) -> Iterator[Sequence[Any]]:
+        yield "state", "value" if self.gains is None else "bias", "action"
+        first = np.asarray(self.policy).reshape(-1, len(self.values))[0]
+        for state, value, action in zip(self.model.state_labels, self.values, first, strict=True):
+            yield state, value, None if action < 0 else self.model.action_labels[action]

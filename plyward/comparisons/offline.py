@@ -9,13 +9,12 @@ from typing import Any, ClassVar
 import games
 import planning
 from games.specs import plain_name
-from planning import Limit, Model, Stop
+from planning import Limit, Model, Stop, lrtdp
 from planning.learning.vectors import flatten
 from planning.model import is_deterministic, supports
 from planning.pomdp.solve import METHODS as POMDP_METHODS
 from planning.randomness import make_rng
 from planning.registry import suggest
-from planning.rtdp import lrtdp
 from planning.solvers.dispatch import METHODS as MDP_METHODS
 from plyward.comparisons.algorithm import Algorithm, Allowance, UnfitError, wrong_sight
 

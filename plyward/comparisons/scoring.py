@@ -17,7 +17,7 @@ from planning.learning.table import Table
 from planning.mdp.rows import Floats
 from planning.model import supports
 from planning.pomdp.lookup import number_of
-from planning.randomness import below, make_rng
+from planning.randomness import below, make_rng, stream_seed
 from planning.result import Result
 from planning.solvers.policies import row_weights
 from plyward.comparisons.reference import Reference

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -71,3 +72,7 @@ class MCTSResult(SearchResult):
         weights |= {m.move: 0 if m.proven or best.proven else m.visits for m in others}
         total = sum(weights.values())
         return {move: weight / total for move, weight in weights.items()}
+
+    def _details(self) -> Iterator[Sequence[Any]]:
+        yield "move", "visits", "value", "proven"
+        yield from (each[1:] for each in self.moves)

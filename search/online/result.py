@@ -1,6 +1,8 @@
 """What POMCP answers."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from search.result import SearchResult
 
@@ -18,3 +20,8 @@ class POMCPResult(SearchResult):
     """Steps simulated, in the tree and in rollouts."""
 
     headline = ("move", "value", "distance", "simulations", "reused", "nodes")
+
+    def _details(self) -> Iterator[Sequence[Any]]:
+        yield "move", "visits", "value"
+        for move in sorted(self.visits, key=self.visits.__getitem__, reverse=True):
+            yield move, self.visits[move], self.values.get(move)

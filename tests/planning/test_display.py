@@ -5,6 +5,7 @@ import pytest
 
 import games
 import planning
+import search
 from planning.display import Picture
 from planning.result import Result
 
@@ -43,3 +44,16 @@ def test_a_results_table_keeps_labels_as_text_and_is_cut_short():
     cells = list(ElementTree.fromstring(f"<p>{answer._repr_html_()}</p>").itertext())
     assert cells[:8] == ["Answer", "move", "stop", "seconds", "<b>&", "proven", "0.123", "<i>"]
     assert cells[8:] == [*map(str, range(12)), "…"]
+
+
+def test_a_solution_lists_its_states_and_a_search_its_moves():
+    def cells(result):
+        return list(ElementTree.fromstring(f"<p>{result._repr_html_()}</p>").itertext())
+
+    shown = cells(planning.solve(planning.domains.load("four_by_three")))
+    value, action = shown[shown.index("(2, 0)") + 1 :][:2]
+    assert (round(float(value), 3), action) == (0.705, "UP")
+    game = games.load("tic_tac_toe")
+    shown = cells(search.mcts(game, game.parse("1425"), seed=0))
+    assert shown[shown.index("visits") + 3] == "3"
+    assert game._repr_svg_() == game.show(game.start())._repr_svg_()
