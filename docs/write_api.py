@@ -1,6 +1,5 @@
 """Writes docs/api.md from the packages' `__all__` lists. Run it after changing a public name."""
 
-import dataclasses
 import enum
 import functools
 import importlib
@@ -19,22 +18,33 @@ INTRODUCTION = """\
 # API reference
 
 These are the public names. Anything else, the modules that define them included, may change. \
-`help()` gives each one's whole docstring, and a class also has the members of its base.
+`help()` gives each one's whole docstring. A class also has the members of its base, and \
+every result has `stop`, `seconds` and `compiled`.
 
 <!-- Written by docs/write_api.py. -->
 """
 # Members that the library's own modules share, and that users have no need of.
 INTERNAL = {
-    "AlphaPolicy": "best for_model from_groups table",
+    "Agent": "name",
+    "AlphaPolicy": "best for_model from_groups packed table",
     "Bot": "watches_its_start",
-    "Clock": "after allot",
+    "Chess": """feature_count features for_perft futility_margin is_forcing key must_act
+        noisy_actions null_move player_names priority reductions repetition_limit reversible_plies
+        value_range""",
+    "Clock": "after allot start",
+    "Comparison": "of plan",
     "LearnedModel": "from_counts",
     "Limit": "given",
-    "LinearEvaluator": "settings",
-    "MDP": "describe entry_reward row row_state successor",
+    "LinearEvaluator": "check_game compile settings",
+    "MDP": """ascending describe entry_reward first_entry first_row longest_row mover probability
+        random_action reward row row_action row_state start_cumulative start_probability start_state
+        successor transition_reward""",
     "Model": "python_only",
-    "POMDP": "from_mdp",
+    "NeuralEvaluator": "arrays check_game compile new_network settings split",
+    "POMDP": "first_signal from_mdp signal signal_probability",
     "ParticleBelief": "alive for_model holding interpret reseeded store",
+    "Result": "compiled headline seconds stop",
+    "Simulation": "extremes",
     "Solution": "row_weights",
     "TileCoder": "over",
     "TranspositionTable": "claim",
@@ -83,22 +93,20 @@ def is_made_by_users(kind):
 
 def members(kind, bases, call):
     """Those that neither a listed base nor the constructor's signature shows."""
-    names = {field.name for field in dataclasses.fields(kind)} if has_fields(kind) else set()
-    for ancestor in kind.__mro__:
-        if ancestor.__module__.split(".")[0] in PACKAGES:
-            names |= {*vars(ancestor), *inspect.get_annotations(ancestor)}
-    hidden = {"headline", *re.findall(r"\w+", call)}
-    hidden |= {name for each in kind.__mro__ for name in INTERNAL.get(each.__name__, "").split()}
-    for base in bases:
-        hidden |= {*dir(base), *getattr(base, "__dataclass_fields__", ())}
-    for name in sorted(name for name in names - hidden if not name.startswith("_")):
+    hidden = set(re.findall(r"\w+", call)).difference(
+        name for name, member in vars(kind).items() if isinstance(member, property)
+    )
+    hidden.update(name for each in kind.__mro__ for name in INTERNAL.get(each.__name__, "").split())
+    hidden.update(*map(declared, bases))
+    for name in sorted(name for name in declared(kind) - hidden if not name.startswith("_")):
         member = getattr(kind, name, None)
         plain = isinstance(member, functools.cached_property) or not inspect.isroutine(member)
         yield name if plain else name + parameters(member)
 
 
-def has_fields(kind):
-    return dataclasses.is_dataclass(kind)
+def declared(kind):
+    ours = [each for each in kind.__mro__ if each.__module__.split(".")[0] in PACKAGES]
+    return {name for each in ours for name in (*vars(each), *inspect.get_annotations(each))}
 
 
 def parameters(thing):

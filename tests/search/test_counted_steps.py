@@ -3,8 +3,7 @@ import pytest
 import games
 import planning
 import search
-from planning import Limit, Stop
-from planning.rtdp import lrtdp
+from planning import Limit, Stop, lrtdp
 
 calls = []
 
