@@ -22,11 +22,22 @@ def test_the_code_on_a_page_runs_without_warnings(page, tmp_path):
     assert run_script(tmp_path, script, cache=cache.folder()).endswith("the end")
 
 
-def test_links_lead_to_files():
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\(docs/([\w.]+\.md)", PAGES[0].read_text(encoding="utf-8"))
+    assert set(listed) == {page.name for page in PAGES[1:]}
+
+
+def test_links_lead_to_files_and_headings():
     links = [
-        (page, link)
+        (page.name, page.parent / file if file else page, anchor)
         for page in PAGES
-        for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
     ]
     assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert [link for link in links if not link[1].exists()] == []
+    assert [link for link in links if link[2] and link[2] not in anchors(link[1])] == []
