@@ -1,5 +1,6 @@
 """The `plyward` command. Commands import the library when they run, so `--help` is instant."""
 
+import io
 import os
 import sys
 import warnings
@@ -11,7 +12,8 @@ import typer
 from plyward.cli.analyse import analyse
 from plyward.cli.compare import compare
 from plyward.cli.match import match
-from plyward.cli.output import INTERRUPTED, one_line
+from plyward.cli.output import INTERRUPTED
+from plyward.text import one_line
 from plyward.cli.play import play
 from plyward.cli.solve import solve
 from plyward.cli.train import train
@@ -56,6 +58,8 @@ def _plyward(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and give its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the letters of a user's label
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = typer.main.get_command(app)
     try:
         with warnings.catch_warnings():

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from plyward.cli.output import JsonFlag, fields_of, format_fields, one_line, report
+from plyward.cli.output import JsonFlag, fields_of, format_fields, report
+from plyward.text import one_line
 
 if TYPE_CHECKING:
     from plyward import SPRT, Clock, MatchResult

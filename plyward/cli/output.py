@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from plyward.text import one_line as one_line
+from plyward.text import aligned, one_line
 
 INTERRUPTED = 130
 """The exit status after Ctrl-C."""
@@ -65,8 +65,7 @@ def format_fields(fields: Mapping[str, Any]) -> str:
 def format_table(rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> str:
     """Rows in aligned columns."""
     cells = [[format_value(value) for value in row] for row in (header, *rows) if len(row)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return aligned(cells)
 
 
 def format_value(value: Any) -> str:

@@ -7,6 +7,8 @@ import sys
 import pytest
 from support_models import ROOT
 
+import plyward
+
 
 @pytest.fixture
 def run(tmp_path):
@@ -64,3 +66,9 @@ def test_the_demo_ends_with_a_report(run, tmp_path):
     pytest.importorskip("matplotlib")
     assert "report.html" in run("demo").splitlines()[-1]
     assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_experiment_runs_every_cell(tmp_path):
+    result = plyward.compare(ROOT / "examples" / "experiment.toml", results=tmp_path / "out.jsonl")
+    assert {row["status"] for row in result.rows} == {"ok"}
+    assert len(result.rows) == 2 * 5 * 4 * 10

@@ -1,3 +1,4 @@
+import io
 import json
 import math
 import subprocess
@@ -165,3 +166,11 @@ def test_an_interrupted_result_is_printed_before_the_exit(capsys):
 
 def test_a_label_cannot_break_a_table_or_command_the_terminal():
     assert format_table([("a\nb\x1b[2J", 1.0)]) == "a b\\x1b[2J  1"
+
+
+def test_a_label_that_the_locale_lacks_is_escaped(tmp_path, monkeypatch):
+    table = tmp_path / "model.csv"
+    table.write_text("state,action,next_state,probability,reward\ncafé,go,end,1,1\n", "utf-8")
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert main(["solve", str(table)]) == 0
+    assert b"caf\\xe9" in written.getvalue()

@@ -89,7 +89,7 @@ def test_a_full_tree_stops_growing_and_the_search_goes_on(game):
     assert later.nodes < 1100
 
 
-@pytest.mark.parametrize("options", [{}, {"memory": 0.01}, {"threads": 2}])
+@pytest.mark.parametrize("options", [{}, {"megabytes": 0.01}, {"threads": 2}])
 def test_a_time_limit_gives_a_legal_move(options):
     result = mcts(GAME, GAME.parse("444444"), Limit(seconds=0.05), **options)
     assert (result.stop, result.move in "123567") == (Stop.SECONDS, True)
@@ -173,7 +173,7 @@ def test_a_finished_game_is_refused():
         ({"selection": "uct", "noise": 0.25}, "puct"),
         ({"batch": 8}, "needs an evaluator"),
         ({"evaluator": "net"}, "evaluator"),
-        ({"memory": 0}, "memory"),
+        ({"megabytes": 0}, "memory"),
         ({"widening": 2}, "widening"),
         ({"tree": True}, "search.Tree"),
         ({"seed": -1}, "seed"),
