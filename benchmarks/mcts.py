@@ -131,7 +131,7 @@ def clock():
         return name, seconds, ", ".join(options), count, *np.percentile(late[1:], [50, 99])
 
     rows = [(name, 0.005, 200, {}) for name in MAIN]
-    rows += [("connect_four", 0.02, 100, each) for each in ({"threads": 2}, {"memory": 1})]
+    rows += [("connect_four", 0.02, 100, each) for each in ({"threads": 2}, {"megabytes": 1})]
     rows += [("connect_four", 0.1, 30, {}), ("connect_four", 1.0, 2, {})]
     header = ["Game", "Seconds", "Option", "Searches", "Median ms late", "99th percentile"]
     print_table(header, (row(*each) for each in rows))

@@ -169,7 +169,7 @@ class ConnectFour(Model):
         yield self._situation(state), 1.0
         yield from self._open_lines(state, self.board, sign)
 
-    def feature_changes(self, state: Position, action: int) -> Iterator[tuple[int, float]]:
+    def feature_deltas(self, state: Position, action: int) -> Iterator[tuple[int, float]]:
         sign = 1.0 - 2.0 * self.player(state)
         after, _ = self.step(state, action)
         yield self._situation(state), -1.0

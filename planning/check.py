@@ -154,8 +154,8 @@ class _Checker:
             draws = [model.sample(state, action, self.rng) for _ in range(_DRAWS)]
             unchanged()
             _compare(outcomes, draws, f"{where}: sample() disagrees with outcomes()")
-        if provides(model, "feature_changes") and not model.terminal(outcomes[0][1]):
-            self._feature_changes(state, action, outcomes[0][1], where)
+        if provides(model, "feature_deltas") and not model.terminal(outcomes[0][1]):
+            self._feature_deltas(state, action, outcomes[0][1], where)
         position = outcomes[0][1]
         if provides(model, "afterstate"):
             position = self._afterstate(state, action, outcomes, where)
@@ -207,12 +207,12 @@ class _Checker:
                     f"not {wanted[index]:g}"
                 )
 
-    def _feature_changes(self, state: Any, action: Any, after: Any, where: str) -> None:
+    def _feature_deltas(self, state: Any, action: Any, after: Any, where: str) -> None:
         model: Any = self.model
         sign = 1 if model.player(after) == model.player(state) else -1
         balance: Counter[int] = Counter()
         for index, value in itertools.chain(
-            model.features(state), model.feature_changes(state, action)
+            model.features(state), model.feature_deltas(state, action)
         ):
             balance[index] += value
         for index, value in model.features(after):
@@ -220,7 +220,7 @@ class _Checker:
         for index, value in balance.items():
             if abs(value) > 1e-6:
                 raise ModelError(
-                    f"{where}: feature_changes() is off by {value:g} in feature {index}"
+                    f"{where}: feature_deltas() is off by {value:g} in feature {index}"
                 )
 
 

@@ -17,7 +17,7 @@ PROBABILITY_TOLERANCE = 1e-5
 _RULES = ("actions", "terminal", "player", "step", "outcomes")
 _SHORTCUTS = (
     "key", "random_action", "rollout", "value_range", "outlook", "plies_left", "search_actions",
-    "noisy_actions", "feature_changes", "default_evaluator", "rollout_action", "remember",
+    "noisy_actions", "feature_deltas", "default_evaluator", "rollout_action", "remember",
     "afterstate", "results", "move_filter",
 )  # fmt: skip
 _SOURCES = {
@@ -79,7 +79,7 @@ class Model:
         if "features" in own and provides(parent, "features"):
             for name in {
                 "changed_features",
-                "feature_changes",
+                "feature_deltas",
                 "default_evaluator",
                 "untrained_evaluator",
             } - own.keys():

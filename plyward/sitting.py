@@ -11,7 +11,7 @@ from planning import Model, Stop
 from planning.compiler import provides
 from planning.model import is_deterministic, supports
 from planning.randomness import make_rng, spawn_seeds, stream_seed
-from plyward.matches.play import Repetitions
+from search.repetitions import Repetitions
 
 _FORMALITIES = ("pass", "roll")
 

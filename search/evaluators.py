@@ -79,7 +79,7 @@ class LinearEvaluator(LearnedEvaluator):
             )
         weights.flags.writeable = False  # one type for shared and private weights: one compilation
         low, high = squash_range(game)
-        incremental = provides(game, "feature_changes") and is_deterministic(game)
+        incremental = provides(game, "feature_deltas") and is_deterministic(game)
         trusted = is_library(type(game))
         return Linear(
             weights, self.squash, incremental, trusted, (low + high) / 2, (high - low) / 2
@@ -158,7 +158,7 @@ class Linear(Struct):
     def sum_after(self, rules: Rules, total: float, state: Any, action: Any) -> float:
         """The sum after an action, still from the side of the player who took it."""
         _, one, other = fold(
-            _add_term, rules.model.feature_changes(state, action), (self, total, 0.0)
+            _add_term, rules.model.feature_deltas(state, action), (self, total, 0.0)
         )
         return one + other
 

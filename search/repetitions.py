@@ -7,8 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from planning.compiler import kernel, provides
+from planning.compiler import identity, kernel, provides
 from planning.rules import Rules, Store
+
+
+class Repetitions:
+    """Enforces a game's `repetition_limit`, which `sample` cannot, as it sees no history."""
+
+    def __init__(self, game: Any) -> None:
+        self._limit = game.repetition_limit if provides(game, "repetition_limit") else None
+        self._key = game.key if provides(game, "key") else identity
+        self._counts: Counter[Any] = Counter()
+
+    def add(self, state: Any) -> bool:
+        """Count an occurrence, and say whether it ends the game."""
+        if self._limit is None:
+            return False
+        self._counts[key := self._key(state)] += 1
+        return bool(self._counts[key] >= self._limit)
 
 
 def drawing_keys(rules: Rules, state: Any, history: Sequence[Any]) -> list[int]:

@@ -24,7 +24,10 @@ def test_the_code_on_a_page_runs_without_warnings(page, tmp_path):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
-    return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+    return {
+        "",
+        *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings),
+    }
 
 
 def test_the_readme_lists_every_page():

@@ -13,11 +13,11 @@ from plyward.cli.analyse import analyse
 from plyward.cli.compare import compare
 from plyward.cli.match import match
 from plyward.cli.output import INTERRUPTED
-from plyward.text import one_line
 from plyward.cli.play import play
 from plyward.cli.solve import solve
 from plyward.cli.train import train
 from plyward.faults import users_line
+from plyward.text import one_line
 from plyward.uci import main as uci
 
 MISTAKE = 2

@@ -3,7 +3,6 @@
 import copy
 import enum
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,13 +12,13 @@ import numpy as np
 from games.actions import chosen_action, legal_actions
 from games.bots import Bot, SearchBot, Turn, UsersBot
 from planning import Model, ModelError
-from planning.compiler import identity, provides
 from planning.randomness import make_rng, stream_seed
 from plyward.faults import describe_error, users_line
 from plyward.matches.clocks import HANG_SECONDS, Clock
 from plyward.matches.openings import Openings, lead_of
 from plyward.workers.stopwatch import Stopwatch
 from search.evaluators import value_range
+from search.repetitions import Repetitions
 
 _TIE = 1e-9  # rewards that cancel in exact arithmetic may not quite do so in floats
 
@@ -160,22 +159,6 @@ class _Seat:
         finally:
             used = self.watch.stop()
         return answer, used
-
-
-class Repetitions:
-    """Enforces a game's `repetition_limit`, which `sample` cannot, as it sees no history."""
-
-    def __init__(self, game: Any) -> None:
-        self._limit = game.repetition_limit if provides(game, "repetition_limit") else None
-        self._key = game.key if provides(game, "key") else identity
-        self._counts: Counter[Any] = Counter()
-
-    def add(self, state: Any) -> bool:
-        """Count an occurrence, and say whether it ends the game."""
-        if self._limit is None:
-            return False
-        self._counts[key := self._key(state)] += 1
-        return bool(self._counts[key] >= self._limit)
 
 
 def play_game(
