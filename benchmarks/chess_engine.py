@@ -152,9 +152,7 @@ def learning() -> None:
         ylabel="Elo over textbook material",
     )
     axes.legend()
-    figure.savefig(
-        Path(__file__).parents[1] / "docs" / "benchmarks" / "chess_learning.png", dpi=110
-    )
+    figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "chess_learning.png", dpi=110)
 
 
 if __name__ == "__main__":
