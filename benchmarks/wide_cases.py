@@ -394,7 +394,7 @@ def _(size, new):
     return lambda: planning.tabulate_pomdp(model)
 
 
-@case("solve_pomdp", 2, 30, "iterations", also="AlphaPolicy")
+@case("solve, a POMDP", 2, 30, "iterations", also="AlphaPolicy")
 def _(size):
     model = Corridor(10)
     return lambda: planning.solve(model, limit=Limit(iterations=size))

@@ -144,7 +144,7 @@ def pomdp_calls():
             start=BELIEF,
         )
     yield call(
-        "solve_pomdp",
+        "solve, a POMDP",
         given(planning.solve, table, limit=soon),
         belief=BELIEF,
         tol=0.01,
