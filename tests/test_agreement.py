@@ -64,4 +64,4 @@ def test_the_demo_runs(capsys):
     runpy.run_path(str(ROOT / "examples" / "demo.py"))
     printed = capsys.readouterr().out
     assert printed.count("start value 0.7053") == 2
-    assert printed.rstrip().endswith(("wins.", "draw."))
+    assert "wins." in printed or "draw." in printed

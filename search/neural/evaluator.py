@@ -157,7 +157,8 @@ class NeuralEvaluator(LearnedEvaluator):
         bounds = value_range(game) if squash_range(game) == value_range(game) else None
         network = Network(bind(game), first, encoding, results, bounds, trusted)
         network._again = functools.partial(self.new_network, game)
-        settle_type(network)
+        if not bind(game).interpreted:
+            settle_type(network)
         return network
 
     def settings(self) -> dict[str, Any]:

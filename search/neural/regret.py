@@ -58,6 +58,7 @@ def _regret(rules: Rules, judge: Judge, pupil: Network) -> float:
         if rules.terminal(state):
             state = rules.sample_start(judge.rng)
     begin(judge.network)
+    begin(pupil)  # its weights have changed since it last saw a position
     for index in range(judge.count):
         chosen = best_action(rules, pupil, judge.states[index], judge.actions)
         lost += judge.values[index] - action_value(
