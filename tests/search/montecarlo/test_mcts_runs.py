@@ -173,7 +173,7 @@ def test_a_finished_game_is_refused():
         ({"selection": "uct", "noise": 0.25}, "puct"),
         ({"batch": 8}, "needs an evaluator"),
         ({"evaluator": "net"}, "evaluator"),
-        ({"megabytes": 0}, "memory"),
+        ({"megabytes": 0}, "megabytes"),
         ({"widening": 2}, "widening"),
         ({"tree": True}, "search.Tree"),
         ({"seed": -1}, "seed"),
