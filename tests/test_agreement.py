@@ -1,10 +1,8 @@
 """One model, unchanged, gives one answer under every planner."""
 
-import runpy
 from dataclasses import dataclass
 
 import pytest
-from support_models import ROOT
 
 import games
 import planning
@@ -58,10 +56,3 @@ def test_tic_tac_toe_is_a_draw_by_dp_and_by_minimax():
     assert len(solution.values) == 5478
     assert solution.value == pytest.approx(0, abs=1e-6)
     assert (found.value, found.proven) == (0, True)
-
-
-def test_the_demo_runs(capsys):
-    runpy.run_path(str(ROOT / "examples" / "demo.py"))
-    printed = capsys.readouterr().out
-    assert printed.count("start value 0.7053") == 2
-    assert "wins." in printed or "draw." in printed

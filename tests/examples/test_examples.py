@@ -64,7 +64,10 @@ def test_the_gallery_is_drawn(run, tmp_path):
 
 def test_the_demo_ends_with_a_report(run, tmp_path):
     pytest.importorskip("matplotlib")
-    assert "report.html" in run("demo").splitlines()[-1]
+    printed = run("demo")
+    assert printed.count("start value 0.7053") == 2
+    assert "wins." in printed or "draw." in printed
+    assert "report.html" in printed.splitlines()[-1]
     assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

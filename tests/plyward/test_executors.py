@@ -12,6 +12,8 @@ from support_bots import Pile, exits, hangs_holding_the_gil
 from support_comparisons import Corridor, dithers, timeless, walks
 
 import plyward
+import search
+from planning import Limit
 from planning.remote import capacity, submit
 from plyward.executors import open_executor
 
@@ -70,6 +72,20 @@ def test_any_executor_gives_the_same_comparison_and_takes_the_users_classes(exec
     assert (model, start, capacity(executor)) == (Local(7), 1, 2)
     assert Local.start is method
     assert isinstance(submit(executor, lambda: 1 / 0).exception(), ZeroDivisionError)
+
+
+def test_any_executor_plays_the_same_self_play_games(executor):
+    class Counted(Pile):
+        feature_count = 100
+
+        def features(self, state):
+            yield state[0], 1.0
+
+    def weights(**where):
+        options = {"hidden": 8, "optimiser": "sgd", "seed": 0, **where}
+        return search.train_network(Counted(), Limit(episodes=24), **options).evaluator.weights
+
+    assert weights(executor=executor).tolist() == weights(threads=1).tolist()
 
 
 def test_bots_that_hang_or_crash_forfeit_on_a_cluster_too(cluster):
