@@ -166,19 +166,18 @@ def minute():
 
 
 def calls():
-    rng, states = np.random.default_rng(7), []
-    state = GAME.sample_start(rng)
-    while len(states) < 200:
-        states.append(state)
-        after = gnubg(state)
-        state = GAME.sample_start(rng) if is_over(after) else GAME.sample(after, ROLL, rng)[0]
-
     def row(depth):
-        some, limit = states[:: 10 if depth == 3 else 1], Limit(depth=depth)
+        rng, states = np.random.default_rng(depth), []
+        state = GAME.sample_start(rng)
+        while len(states) < 500:
+            states.append(state)
+            after = ours(state)
+            state = GAME.sample_start(rng) if is_over(after) else GAME.sample(after, ROLL, rng)[0]
+        some, limit = states[:: 5 if depth == 3 else 1], Limit(depth=depth)
         given = [(board(state), *divmod(state.dice, 8), depth - 1) for state in some]
         search.minimax(GAME, some[0], limit)
         mine = best_time(lambda: [search.minimax(GAME, state, limit) for state in some], 3)
-        # One pass only, since GNU Backgammon remembers its evaluations.
+        # One pass over new positions, since GNU Backgammon remembers its evaluations.
         theirs = best_time(lambda: [gnubg_nn.best_move(*each) for each in given], 1)
         return depth, 1e3 * mine / len(some), 1e3 * theirs / len(some), theirs / mine
 
@@ -204,7 +203,7 @@ def others():
             lost.append(exact.value_of(state) - worth)
             state = pig.sample(state, action, rng)[0]
     rows = [["Pig to 100", "Root mean square error of the value", np.sqrt(np.mean(np.square(off)))]]
-    rows.append(["Pig to 100", "Value lost a move", mean_and_error(lost, 5)[1:]])
+    rows.append(["Pig to 100", "Value lost a move", mean_and_error(lost, 6)[1:]])
     four = games.load("connect_four")
     network = search.train_network(four, Limit(seconds=20), hidden=64, seed=0).evaluator
     for depth in 1, 4:

@@ -47,7 +47,7 @@ class Backgammon(Model):
 
     value_range: ClassVar[tuple[float, float]] = (-3.0, 3.0)
     results: ClassVar[tuple[float, ...]] = (-3.0, -2.0, -1.0, 1.0, 2.0, 3.0)
-    move_filter: ClassVar[tuple[int, float]] = (8, 0.16)
+    move_filter: ClassVar[tuple[int, int, float]] = (8, 1, 0.16)
     feature_count: ClassVar[int] = EXPERT_COUNT
     classic_feature_count: ClassVar[int] = CLASSIC_COUNT
     player_names: ClassVar[tuple[str, str]] = ("X", "O")

@@ -114,7 +114,9 @@ def _add_chances(game: Any, state: Any, fields: dict[str, Any], options: dict[st
     if evaluator is None and getattr(game, "default_evaluator", None):
         evaluator = game.default_evaluator()
     if isinstance(evaluator, search.NeuralEvaluator):
-        settings = {name: options[name] for name in ("width", "margin") if name in options}
+        settings = {
+            name: options[name] for name in ("width", "inner_width", "margin") if name in options
+        }
         for line in fields["lines"]:
             depth = max(fields["depth"], 1)
             found = search.chances(

@@ -1,6 +1,5 @@
 """Minimax for any model with one player, or two who are opposed, with or without chance."""
 
-import math
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,8 +10,8 @@ from planning.compiler import provides
 from planning.errors import ModelError
 from planning.limit import Limit
 from planning.model import Model, require, supports
-from planning.parameters import real, whole
-from planning.rules import MAX_ACTIONS
+from planning.parameters import whole
+from search.alphabeta.filtering import filter_for
 from search.alphabeta.result import MinimaxResult
 from search.alphabeta.run import Request, Run
 from search.alphabeta.table import TranspositionTable, pairs_in
@@ -30,6 +29,7 @@ def minimax(
     history: Iterable[Any] = (),
     actions: Iterable[Any] | None = None,
     width: int | None = None,
+    inner_width: int | None = None,
     margin: float | None = None,
     threads: int = 1,
     megabytes: float = 256,
@@ -47,8 +47,9 @@ def minimax(
         lines: How many of the best actions to value exactly.
         history: The states before `state`, for a game with a `repetition_limit`.
         actions: The only actions to consider in `state`.
-        width: The move filter: in each position, search only this many actions, the best after one
-            ply. By default the game's `move_filter` decides, and 0 searches them all.
+        width: The move filter: search only this many of the root's actions, the best after one
+            ply. By default the game's `move_filter` decides, and 0 turns the filter off.
+        inner_width: The same for every position below the root; by default the game's, or `width`.
         margin: Of those, search only the ones within this much of the best.
         megabytes: The most that this search's own transposition table may grow to.
         table: A table to use instead, and to keep for the next search.
@@ -69,28 +70,12 @@ def minimax(
     history = list(history) or list(game.history(state) if provides(game, "history") else ())  # type: ignore[attr-defined]
     request = Request(
         state, limit, lines, history, None if actions is None else list(actions),
-        _move_filter(game, limit, width, margin), threads, pairs_in(megabytes), table, progress,
-        on_depth, cancel,
+        filter_for(game, limit, width, inner_width, margin), threads, pairs_in(megabytes), table,
+        progress, on_depth, cancel,
     )  # fmt: skip
     return with_evaluator(
         game, evaluator, lambda rules, heuristic: Run(rules, heuristic, request).result()
     )
-
-
-def _move_filter(
-    game: Model, limit: Limit | None, width: int | None, margin: float | None
-) -> tuple[int, float] | None:
-    own = getattr(game, "move_filter", None)
-    if own is None and width is None and margin is None:
-        return None
-    if not isinstance(limit, Limit) or not limit.given():  # the search is for a proof
-        if width or margin is not None:
-            raise ValueError("width and margin drop actions, so they need a limit")
-        return None
-    own_width, own_margin = own or (MAX_ACTIONS, math.inf)
-    width = whole("width", own_width if width is None else width, 0)
-    margin = own_margin if margin is None else margin
-    return (width, math.inf if margin == math.inf else real("margin", margin, 0)) if width else None
 
 
 def check_searchable(game: Model) -> None:

@@ -19,7 +19,7 @@ from search.alphabeta.deepening import deepen
 from search.alphabeta.result import Line, MinimaxResult
 from search.alphabeta.scores import MAX_PLY, decode, distance
 from search.alphabeta.table import NEVER, Table, TranspositionTable
-from search.alphabeta.worker import Worker
+from search.alphabeta.worker import MoveFilter, Worker
 from search.evaluators import Compiled, for_thread
 from search.repetitions import drawing_keys
 
@@ -38,7 +38,7 @@ class Request(NamedTuple):
     lines: int
     history: list[Any]
     actions: list[Any] | None
-    move_filter: tuple[int, float] | None
+    move_filter: MoveFilter | None
     threads: int
     most_pairs: int
     table: TranspositionTable | None

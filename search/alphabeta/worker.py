@@ -21,6 +21,9 @@ _UNSOUND = ("null_move", "futility_margin", "reductions")
 
 _REMEMBERED = 256
 
+MoveFilter = tuple[int, int, float]
+"""How many actions are kept at the root, and below it, and how far behind the best they may be."""
+
 GUESSED = 1
 """A score rests on a heuristic value or on unsound pruning."""
 REPEATED = 2
@@ -60,7 +63,7 @@ class Worker(Struct):
         table: Table,
         budget: Budget,
         lines: int = 1,
-        move_filter: tuple[int, float] | None = None,
+        move_filter: MoveFilter | None = None,
     ) -> None:
         game = rules.source
         self.evaluator, self.table, self.budget = evaluator, table, budget
@@ -88,7 +91,7 @@ class Worker(Struct):
         self.selective = False
         """Whether the game's unsound pruning is on."""
         self.filters = move_filter is not None
-        self.width, self.margin = move_filter or (0, math.inf)
+        self.width, self.inner_width, self.margin = move_filter or (0, 0, math.inf)
         self.narrowed = False
         """Whether the filter has dropped an action that a deeper search might have preferred."""
         self.solving = False

@@ -12,6 +12,7 @@ from planning.limit import Limit
 from planning.model import Model
 from planning.parameters import whole
 from planning.rules import Rules, Store
+from search.alphabeta.filtering import filter_for
 from search.alphabeta.minimax import check_searchable, minimax
 from search.lookahead import begin
 from search.neural.evaluator import NeuralEvaluator, network_for, results_of
@@ -34,7 +35,7 @@ def chances(
         action: The action to play, as itself or in notation; by default the best.
         depth: How many decisions to search, counting this one.
         evaluator: By default the game's own.
-        options: `width` and `margin`, as for `minimax`.
+        options: `width`, `inner_width` and `margin`, as for `minimax`.
     """
     check_searchable(game)
     if not (results := results_of(game)):
@@ -46,7 +47,10 @@ def chances(
     rules.check_state(state)
     forecaster = Forecaster(rules, evaluator.compile(game))
 
-    def best(state: Any, depth: int) -> Any:
+    _, inner, margin = filter_for(game, Limit(depth=depth), **options) or (0, 0, None)
+    below: dict[str, Any] = {"width": inner, "inner_width": inner or None, "margin": margin}
+
+    def best(state: Any, depth: int, options: dict[str, Any]) -> Any:
         return minimax(game, state, Limit(depth=depth), evaluator=evaluator, **options).action
 
     def forecast(state: Any, action: Any, depth: int, player: int) -> NDArray[np.float64]:
@@ -60,10 +64,10 @@ def chances(
             if game.terminal(after):
                 total[results.index(rules.reward_to(player, game.player(state), reward))] += chance
             else:
-                total += chance * forecast(after, best(after, depth - 1), depth - 1, player)
+                total += chance * forecast(after, best(after, depth - 1, below), depth - 1, player)
         return total
 
-    action = best(state, depth) if action is None else game.legal_action(state, action)
+    action = best(state, depth, options) if action is None else game.legal_action(state, action)
     found = forecast(state, action, depth, game.player(state))
     return dict(zip(results, (found / found.sum()).tolist(), strict=True))
 

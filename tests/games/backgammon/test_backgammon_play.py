@@ -67,6 +67,17 @@ def test_a_width_of_one_searches_the_greedy_move_alone():
         assert search.minimax(GAME, state, Limit(depth=2), margin=0).action == greedy
 
 
+def test_a_wider_filter_below_the_root_finds_the_opponent_better_replies():
+    gains = []
+    for state in positions(4, 7):
+        narrow = search.minimax(GAME, state, Limit(depth=3), width=1)
+        gains.append(
+            narrow.value - search.minimax(GAME, state, Limit(depth=3), width=1, inner_width=4).value
+        )
+    assert min(gains) > -1e-5
+    assert max(gains) > 1e-4
+
+
 @pytest.mark.parametrize("depth", [1, 2, 3])
 def test_the_opening_4_1_splits_rather_than_slots(depth):
     state = GAME.parse("4HPwATDgc/ABMA 41")
