@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, Final, Self, TypeVar
@@ -87,7 +87,10 @@ class LinearEvaluator(LearnedEvaluator):
 
     def save(self, path: StrPath) -> None:
         """Write an `.npz` file."""
-        save_archive(path, KIND, VERSION, self.settings(), {"weights": self.weights}, compress=True)
+        # Compression is slow, and gains little except where most features were never seen.
+        sparse = 2 * np.count_nonzero(self.weights) < len(self.weights)
+        arrays = {"weights": self.weights}
+        save_archive(path, KIND, VERSION, self.settings(), arrays, compress=bool(sparse))
 
     def settings(self) -> dict[str, Any]:
         """All but the weights."""
@@ -96,7 +99,12 @@ class LinearEvaluator(LearnedEvaluator):
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read what `save` wrote, or the weights in a training checkpoint."""
-        meta, arrays = load_archive(path, {KIND: VERSION})
+        return cls._from_archive(path, *load_archive(path, {KIND: VERSION}))
+
+    @classmethod
+    def _from_archive(
+        cls, path: StrPath, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> Self:
         with refusing_damage(path):
             return cls(arrays["weights"], squash=meta["squash"], game=str(meta["game"]))
 

@@ -9,5 +9,7 @@ from search.neural.evaluator import NeuralEvaluator
 
 def load_evaluator(path: StrPath) -> LinearEvaluator | NeuralEvaluator:
     """Read saved weights or a training checkpoint, linear or neural."""
-    meta, _ = load_archive(path, {evaluators.KIND: evaluators.VERSION, neural.KIND: neural.VERSION})
-    return (NeuralEvaluator if meta["kind"] == neural.KIND else LinearEvaluator).load(path)
+    versions = {evaluators.KIND: evaluators.VERSION, neural.KIND: neural.VERSION}
+    meta, arrays = load_archive(path, versions)
+    kind = NeuralEvaluator if meta["kind"] == neural.KIND else LinearEvaluator
+    return kind._from_archive(path, meta, arrays)

@@ -99,8 +99,8 @@ def train(
         _write_curve(curve, result)
     fields = {name: getattr(result, name) for name in ("episodes", "steps", "stop", "seconds")}
     fields["error"] = result.curve[-1][1] if result.curve else None
-    if result.regret:
-        fields["regret"] = result.regret[-1][1]
+    if result.regret_curve:
+        fields["regret"] = result.regret_curve[-1][1]
     report({"output": str(output), **fields, "compiled": result.compiled}, as_json)
 
 
@@ -141,7 +141,7 @@ def _executor(scheduler: str | None) -> Any:
 def _write_curve(path: Path, result: Any) -> None:
     from planning.files import atomic_write
 
-    regret = dict(result.regret)
+    regret = dict(result.regret_curve)
     rows = [f"{count},{error},{regret.get(count, '')}\n" for count, error in result.curve]
     with atomic_write(path) as file:
         file.write("".join(["episodes,error,regret\n", *rows]).encode())

@@ -171,12 +171,17 @@ class NeuralEvaluator(LearnedEvaluator):
 
     def save(self, path: StrPath) -> None:
         """Write an `.npz` file."""
-        save_archive(path, KIND, VERSION, self.settings(), self.arrays(), compress=True)
+        save_archive(path, KIND, VERSION, self.settings(), self.arrays())
 
     @classmethod
     def load(cls, path: StrPath) -> "NeuralEvaluator":
         """Read what `save` wrote, or the network in a training checkpoint."""
-        meta, arrays = load_archive(path, {KIND: VERSION})
+        return cls._from_archive(path, *load_archive(path, {KIND: VERSION}))
+
+    @staticmethod
+    def _from_archive(
+        path: StrPath, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> "NeuralEvaluator":
         with refusing_damage(path):
             return _rebuilt(meta, arrays)
 

@@ -86,7 +86,7 @@ class Rounds(contextlib.ExitStack):
 
     def progress(self) -> dict[str, Any]:
         counts = {"evaluator": self.mean, "episodes": self.episodes, "steps": self.steps}
-        return counts | {"curve": tuple(self.curve), "regret": tuple(self.regret)}
+        return counts | {"curve": tuple(self.curve), "regret_curve": tuple(self.regret)}
 
     def play(self, budget: Budget, seconds: float) -> None:
         """One round. If its games are cut short they are dropped, so that a run can be repeated."""
@@ -189,7 +189,8 @@ class Rounds(contextlib.ExitStack):
         save_archive(path, KIND, VERSION, self.mean.settings() | {"training": training}, arrays)
 
     def resume(self, path: StrPath) -> None:
-        saved, (meta, arrays) = NeuralEvaluator.load(path), load_archive(path, {KIND: VERSION})
+        meta, arrays = load_archive(path, {KIND: VERSION})
+        saved = NeuralEvaluator._from_archive(path, meta, arrays)
         training = training_in(path, meta)
         try:
             saved.compile(self.game)

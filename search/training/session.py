@@ -26,7 +26,7 @@ class TrainingResult(Result, Generic[E]):
     steps: int
     curve: tuple[tuple[int, float], ...]
     """(episodes, root mean square error of the updates since the point before)."""
-    regret: tuple[tuple[int, float], ...] = ()
+    regret_curve: tuple[tuple[int, float], ...] = ()
     """(episodes, value that a network loses a move), as judged by the game's own evaluator."""
 
     headline = ("evaluator", "episodes", "steps")
@@ -59,7 +59,8 @@ def run_training(
         trainer.resume(checkpoint)
 
     def details() -> dict[str, Any]:
-        curves = {"error": trainer.progress()["curve"], "regret": trainer.progress().get("regret")}
+        so_far = trainer.progress()
+        curves = {"error": so_far["curve"], "regret": so_far.get("regret_curve")}
         return {name: curve[-1][1] for name, curve in curves.items() if curve}
 
     budget = Budget("train", limit, "episodes", (), show, details)

@@ -97,8 +97,8 @@ def test_the_classic_preset_learns_backgammon():
     game = games.load("backgammon")
     run = search.train_network(game, Limit(episodes=30_000), preset="classic", seed=0)
     assert run.evaluator.sizes == (198, 80, 6)
-    assert run.regret[0][1] > 0.05
-    assert run.regret[-1][1] < 0.0365  # what pubeval loses
+    assert run.regret_curve[0][1] > 0.05
+    assert run.regret_curve[-1][1] < 0.0365  # what pubeval loses
     assert search.minimax(game, game.parse("31"), Limit(depth=1), evaluator=run.evaluator).move == (
         "8/5 6/5"
     )
