@@ -55,6 +55,9 @@ def train(
     activation: Annotated[str | None, _network("relu or sigmoid.")] = None,
     optimiser: Annotated[str | None, _network("sgd or soap.")] = None,
     targets: Annotated[str | None, _network("sampled, or expected over all the dice.")] = None,
+    temperature: Annotated[
+        float | None, _network("Moves are drawn in proportion to exp(value / this).")
+    ] = None,
     replay: Annotated[int | None, _network("How often each position is learned from.")] = None,
     batch: Annotated[int | None, _network("Positions in each of soap's steps.")] = None,
     games_per_round: Annotated[int | None, _network("Games between bouts of learning.")] = None,
@@ -75,7 +78,7 @@ def train(
     neural = _given(
         preset=preset, hidden=_sizes(hidden), activation=activation, optimiser=optimiser,
         targets=targets, replay=replay, batch=batch, games_per_round=games_per_round,
-        threads=threads, scheduler=scheduler,
+        temperature=temperature, threads=threads, scheduler=scheduler,
     )  # fmt: skip
     if positions is not None:
         if common | linear | neural | _given(a=episodes, b=seconds, c=start, d=curve):

@@ -44,6 +44,7 @@ class Settings(NamedTuple):
     settling: float
     lam: float
     epsilon: float
+    temperature: float
     targets: str
     replay: int
     batch: int
@@ -235,7 +236,13 @@ def _follow(watch: Budget) -> Budget:
 def _table(game: Model, network: NeuralEvaluator, settings: Settings, key: int) -> Table:
     expected = settings.targets == "expected"
     return Table(
-        bind(game), network.new_network(game), key, expected, settings.lam, settings.epsilon
+        bind(game),
+        network.new_network(game),
+        key,
+        expected,
+        settings.lam,
+        settings.epsilon,
+        settings.temperature,
     )
 
 

@@ -6,7 +6,7 @@ is the forward view of eligibility traces: the same updates, with no trace for e
 """
 
 import math
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,10 @@ from planning.budget import Budget
 from planning.compiler import Struct, kernel, provides
 from planning.compiler.lanes import load, store
 from planning.compiler.primitives import mix, restart
+from planning.compiler.store import digest
 from planning.randomness import make_rng, uniform
 from planning.rules import Rules, Store, grown
-from search.lookahead import begin
+from search.lookahead import action_value, begin
 from search.neural.forecasts import Forecaster
 from search.neural.network import OUTPUTS, Floats, Network
 from search.training.self_play import LONGEST_GAME
@@ -33,11 +34,12 @@ class Table(Struct):
     python_only = ("play",)
 
     def __init__(
-        self, rules: Rules, network: Network, key: int, expected: bool, lam: float, epsilon: float
-    ) -> None:
+        self, rules: Rules, network: Network, key: int, expected: bool, lam: float, epsilon: float,
+        temperature: float,
+    ) -> None:  # fmt: skip
         self.forecaster, self.rng, self.key = Forecaster(rules, network), make_rng(0), key
         self.expected = expected and provides(rules.source, "afterstate")
-        self.lam, self.epsilon = lam, epsilon
+        self.lam, self.epsilon, self.temperature = lam, epsilon, temperature
         discount = float(rules.source.discount)
         fading = math.log(_FADED, max(discount, _FADED)) if discount < 1 else LONGEST_GAME
         self.longest = min(int(fading) + 2, LONGEST_GAME)
@@ -79,6 +81,8 @@ def _play_games(rules: Rules, table: Table, first: int, last: int, budget: Budge
 
 def _play(rules: Rules, table: Table, budget: Budget) -> int:
     forecaster, network = table.forecaster, table.forecaster.network
+    lanes = network.lanes
+    begin(network)
     position = state = before = rules.sample_start(table.rng)
     if rules.terminal(state):
         return 0
@@ -88,13 +92,8 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
             return ply
         table.positions[table.count + ply], table.carries[ply] = position, carry
         if table.lam > 0:
-            network.next_value(rules, position) if ply else network.value(rules, position)
-            store(
-                network.lanes,
-                table.forecasts,
-                ply * OUTPUTS,
-                load(network.lanes, network.forecast, 0),
-            )
+            network.next_value(rules, position)
+            store(lanes, table.forecasts, ply * OUTPUTS, load(lanes, network.forecast, 0))
         begin(network)
         forecaster.begin(rules.player(position))
         averaged = table.expected and ply > 0
@@ -106,18 +105,36 @@ def _play(rules: Rules, table: Table, budget: Budget) -> int:
                 forecaster.add_action(rules, state, action, 1.0)
         elif not averaged:  # chance ended the game
             forecaster.add_reward(0.0, True, 1.0)
-        target = load(network.lanes, forecaster.total, 0)
-        store(network.lanes, table.targets, (table.count + ply) * OUTPUTS, target)
+        store(lanes, table.targets, (table.count + ply) * OUTPUTS, load(lanes, forecaster.total, 0))
         if rules.terminal(state):
             return ply + 1
         carry = table.lam * rules.model.discount
         if uniform(table.rng) < table.epsilon:  # what follows says nothing of the best play
             action, carry = rules.random_action(state, forecaster.actions, table.rng), 0.0
+        elif table.temperature > 0:
+            drawn = _near_best(rules, table, state)
+            if digest(rules.action, drawn) != digest(rules.action, action):
+                action, carry = drawn, 0.0
         before = state
         position = state = rules.sample(state, action, table.rng)[0]
         if provides(rules.model, "afterstate"):
             position = rules.afterstate(before, action)[0]
     return table.longest
+
+
+def _near_best(rules: Rules, table: Table, state: Any) -> Any:
+    """An action drawn in proportion to exp(value / temperature), by adding Gumbel noise.
+
+    A network that only ever plays its best move never learns that it undervalues the others.
+    """
+    network, actions = table.forecaster.network, table.forecaster.actions
+    best, top = 0, -math.inf
+    for index in range(rules.actions(state, actions, 0)):
+        noise = -math.log(1e-300 - math.log(1.0 - uniform(table.rng)))
+        value = action_value(rules, network, state, actions[index]) + table.temperature * noise
+        if value > top:
+            best, top = index, value
+    return actions[best]
 
 
 def _pass_errors_back(rules: Rules, table: Table, length: int) -> None:

@@ -19,7 +19,14 @@ from search.neural.rounds import Rounds, Settings
 from search.neural.soap import LONGEST_ROTATED
 from search.training.session import TrainingResult, run_training
 
-_COMMON = {"lam": 0.5, "epsilon": 0.1, "targets": "sampled", "replay": 1, "games_per_round": 128}
+_COMMON = {
+    "lam": 0.5,
+    "epsilon": 0.1,
+    "temperature": 0.0,
+    "targets": "sampled",
+    "replay": 1,
+    "games_per_round": 128,
+}
 _BY_OPTIMISER = {
     "sgd": {"alpha": 0.02, "settling": 50_000, "batch": 1},
     "soap": {"alpha": 0.004, "settling": 5_000, "batch": 1024},
@@ -41,6 +48,7 @@ def train_network(
     settling: float | None = None,
     lam: float | None = None,
     epsilon: float | None = None,
+    temperature: float | None = None,
     targets: Literal["sampled", "expected"] | None = None,
     replay: int | None = None,
     batch: int | None = None,
@@ -70,6 +78,7 @@ def train_network(
         lam: λ, how far back an error reaches. From random weights, it starts at 1 and comes down to
             this over 1,000 games.
         epsilon: The share of moves that are random.
+        temperature: The other moves are drawn in proportion to exp(value / temperature).
         targets: "expected" averages an afterstate's target over all the outcomes of chance.
         replay: How many times each position is learned from.
         threads: By default, one for each core.
@@ -81,8 +90,8 @@ def train_network(
     shape = {"hidden": hidden, "activation": activation, "inputs": inputs}
     given = shape | {
         "optimiser": optimiser, "alpha": alpha, "settling": settling, "lam": lam,
-        "epsilon": epsilon, "targets": targets, "replay": replay, "batch": batch,
-        "games_per_round": games_per_round,
+        "epsilon": epsilon, "temperature": temperature, "targets": targets, "replay": replay,
+        "batch": batch, "games_per_round": games_per_round,
     }  # fmt: skip
     chosen = _preset(game, preset) | {name: v for name, v in given.items() if v is not None}
     rng = make_rng(seed)
@@ -126,6 +135,7 @@ def _settings(chosen: dict[str, Any], sizes: Sequence[int]) -> Settings:
         real("settling", given["settling"], 0, above=True),
         real("lam", given["lam"], 0, 1),
         real("epsilon", given["epsilon"], 0, 1),
+        real("temperature", given["temperature"], 0),
         str(given["targets"]),
         whole("replay", given["replay"], 1, 1000),
         whole("batch", given["batch"], 1) if optimiser == "soap" else 1,

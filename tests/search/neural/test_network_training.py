@@ -79,6 +79,29 @@ def test_afterstate_values_are_the_mean_of_the_exact_values_that_follow(targets)
         assert run.evaluator.value(Stall(), held) == pytest.approx(wanted, abs=0.1)
 
 
+def test_a_temperature_draws_actions_by_their_values():
+    @dataclass(frozen=True)
+    class Lingering(Stall):
+        """Ending at once pays 1 more than lingering for a step."""
+
+        discount: float = 1.0
+        afterstate = None
+
+        def terminal(self, state):
+            return state == 2
+
+        def actions(self, state):
+            yield from range(2 - state)
+
+        def outcomes(self, state, linger):
+            yield 1.0, 2 - linger, float(state + linger == 0)
+
+    options = {"temperature": 1.0, "epsilon": 0, "optimiser": "sgd", "hidden": 8, "seed": 0}
+    run = search.train_network(Lingering(), Limit(episodes=5000), **options)
+    assert run.steps / run.episodes - 1 == pytest.approx(1 / (1 + np.e), abs=0.02)
+    assert run.evaluator.value(Lingering(), 0) == pytest.approx(1, abs=0.01)
+
+
 def test_it_learns_connect_four():
     game, rng = games.load("connect_four"), np.random.default_rng(0)
     network = search.train_network(game, Limit(episodes=30_000), hidden=32, seed=0).evaluator
