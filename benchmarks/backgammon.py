@@ -94,7 +94,7 @@ def strength():
         ("Depth 1", "GNU Backgammon 0-ply", ours, gnubg, 20_000, False),
         ("Depth 1", "GNU Backgammon 0-ply", ours, gnubg, 2000, True),
         ("Depth 1", "pubeval", ours, pubeval, 10_000, False),
-        ("Depth 2", "GNU Backgammon 0-ply", partial(ours, depth=2), gnubg, 1000, True),
+        ("Depth 2", "GNU Backgammon 0-ply", partial(ours, depth=2), gnubg, 5000, True),
     ]
     header = ["Player", "Opponent", "Games", "Points a game", "With the luck taken off"]
     print_table(header, ([*row[:2], *match(*row[2:])] for row in pairings))

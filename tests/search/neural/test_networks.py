@@ -47,7 +47,8 @@ def sums(layers, activation, features):
 
 
 def softmax(logits):
-    return np.exp(logits) / np.exp(logits).sum()
+    odds = np.exp(logits - logits.max())
+    return odds / odds.sum()
 
 
 @pytest.mark.parametrize(("hidden", "activation"), [((150, 20), "relu"), ((40, 7), "sigmoid")])
