@@ -1,6 +1,6 @@
 """A model as kernels see it: one set of calls, compiled or interpreted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -11,6 +11,7 @@ from planning.compiler import (
     Packed,
     Struct,
     fold,
+    identity,
     in_python,
     options,
     provides,
@@ -43,7 +44,14 @@ class Rules(Struct):
     players: Final[int]
     zero_sum: Final[bool]
     """True if a reward is one float, to the player who acts. Otherwise it is a tuple by player."""
-    python_only = ("check_state", "check_states", "new_outcomes", "new_store", "source")
+    python_only = (
+        "check_actions",
+        "check_state",
+        "check_states",
+        "new_outcomes",
+        "new_store",
+        "source",
+    )
 
     def __init__(self, source: Model, view: object, stores: dict[str, Store], zero_sum: bool):
         self._source = source
@@ -89,6 +97,15 @@ class Rules(Struct):
             raise
         except ValueError as error:
             raise ValueError(f"not a state of {type(self._source).__name__}: {error}") from None
+        return store
+
+    def check_actions(self, state: Any, actions: Iterable[Any]) -> Store:
+        """A store of a caller's actions, each once. They may be in notation, and must be legal."""
+        legal = [self._source.legal_action(state, action) for action in actions]
+        distinct = {identity(action): action for action in legal}
+        store = self.new_store(self.action, len(distinct))
+        for row, action in enumerate(distinct.values()):
+            store[row] = action
         return store
 
     def terminal(self, state: Any) -> bool:

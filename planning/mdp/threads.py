@@ -20,8 +20,12 @@ def thread_count(entries: int, threads: int | None = None) -> int:
     useful = entries // ENTRIES_PER_THREAD
     if useful < 2:
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(useful, int(threads or cores or 1))
+    return min(useful, int(threads or usable_cores()))
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_parts(work: Callable[[int, int], T], cuts: Sequence[int]) -> list[T]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planning.budget import Budget, ProgressOption
-from planning.compiler import identity, kernel, provides
+from planning.compiler import kernel, provides
 from planning.compiler.struct import fingerprint
 from planning.limit import Limit, Stop
 from planning.rules import Rules, Store, values_in
@@ -84,12 +84,7 @@ class Run:
         given, state = self.request.actions, self.request.state
         if given == []:
             raise ValueError("actions is empty: give at least one, or None for all")
-        legal = [self.game.legal_action(state, action) for action in given or ()]
-        legal = list({identity(action): action for action in legal}.values())
-        store = self.rules.new_store(self.rules.action, len(legal))
-        for index, action in enumerate(legal):
-            store[index] = action
-        return store
+        return self.rules.check_actions(state, given or ())
 
     def result(self) -> MinimaxResult:
         request, budget = self.request, self.budget

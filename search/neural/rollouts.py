@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from planning.binding import bind, falls_back
 from planning.budget import Budget, ProgressOption
-from planning.compiler import identity, kernel
+from planning.compiler import kernel
 from planning.compiler.primitives import mix, restart
 from planning.limit import Limit, Stop
 from planning.model import Model
 from planning.parameters import whole
 from planning.randomness import Seed, make_rng
 from planning.result import Result
-from planning.rules import Rules, Store
+from planning.rules import Rules, Store, values_in
 from search.alphabeta.minimax import check_searchable, minimax
 from search.lookahead import begin
 from search.neural.evaluator import NeuralEvaluator, network_for, results_of
@@ -89,15 +89,9 @@ def rollouts(
         lines = whole("actions", actions, 1)
         ranked = minimax(game, state, Limit(depth=1), evaluator=evaluator, lines=lines)
         actions = [line.actions[0] for line in ranked.lines]
-    legal = [
-        game.legal_action(state, action)
-        for action in ([actions] if isinstance(actions, str) else actions)
-    ]
-    if not (legal := list({identity(action): action for action in legal}.values())):
+    played = rules.check_actions(state, [actions] if isinstance(actions, str) else actions)
+    if not (legal := values_in(played, 0, len(played))):
         raise ValueError("actions is empty: give at least one, or a number")
-    played = rules.new_store(rules.action, len(legal))
-    for index, action in enumerate(legal):
-        played[index] = action
     key = int(make_rng(seed).integers(1 << 63))
 
     def work(number: int, share: Budget) -> NDArray[np.float64]:

@@ -4,15 +4,16 @@ import contextlib
 import itertools
 import math
 import time
-from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, wait
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from planning.binding import bind, falls_back
-from planning.budget import Budget
+from planning.budget import Budget, side_by_side
 from planning.compiler.lanes import aligned_zeros
 from planning.files import StrPath, load_archive, refusing_damage, save_archive
+from planning.mdp.threads import even_cuts
 from planning.model import Model
 from planning.parameters import real, whole
 from planning.randomness import make_rng
@@ -82,7 +83,6 @@ class Rounds(contextlib.ExitStack):
 
         # BLAS's idle threads would spin against ours, and their number could change the rounding.
         self.enter_context(threadpool_limits(1, "blas"))
-        self.pool = self.enter_context(ThreadPoolExecutor(max(self.shares - 1, 1)))
         return self
 
     def progress(self) -> dict[str, Any]:
@@ -94,8 +94,8 @@ class Rounds(contextlib.ExitStack):
         began, first = time.process_time(), self.episodes
         size = min(self.settings.games_per_round, max(_FIRST_ROUND, first // _GROWTH))
         size = min(size, budget.allowed("episodes") - first)
-        shares = min(self.shares, size)
-        ranges = list(itertools.pairwise(first + size * n // shares for n in range(shares + 1)))
+        cuts = even_cuts(size, min(self.shares, size))
+        ranges = list(itertools.pairwise(first + cut for cut in cuts))
         watch = _watch(budget)
         distrust = max(1 - first / self.warm_up, 0) if self.warm_up else 0
         lam = self.settings.lam + (1 - self.settings.lam) * distrust
@@ -122,16 +122,16 @@ class Rounds(contextlib.ExitStack):
             self.tables.append(_table(self.game, self.latest, self.settings, self.key))
         for table in self.tables:
             table.lam = lam
-        others = [
-            self.pool.submit(table.play, self.rules, *games, _follow(watch))
-            for table, games in zip(self.tables[1:], ranges[1:], strict=False)
-        ]
-        try:
-            own = self.tables[0].play(self.rules, *ranges[0], watch)
-            return [own, *(other.result() for other in others)]
-        except BaseException:
-            watch.halt[0] = 1
-            raise
+
+        def play(number: int) -> Record:
+            budget = _follow(watch) if number else watch
+            try:
+                return self.tables[number].play(self.rules, *ranges[number], budget)
+            except BaseException:
+                watch.halt[0] = 1
+                raise
+
+        return side_by_side(play, len(ranges))
 
     def _play_elsewhere(
         self, ranges: list[tuple[int, int]], lam: float, watch: Budget

@@ -1,6 +1,5 @@
 """Trains a neural evaluator by self-play, for any game with features."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from planning.budget import ProgressOption
 from planning.compiler import provides
 from planning.files import StrPath
 from planning.limit import Limit
+from planning.mdp.threads import usable_cores
 from planning.model import Model
 from planning.parameters import real, whole
 from planning.randomness import Seed, make_rng
@@ -103,14 +103,10 @@ def train_network(
         raise ValueError("the evaluator to start from settles hidden, activation and inputs")
     network_for(game, evaluator).compile(game)  # refuses a network for another game
     settings = _settings(chosen, evaluator.sizes)
-    threads = whole("threads", _cores() if threads is None else threads, 1, 1024)
+    threads = whole("threads", usable_cores() if threads is None else threads, 1, 1024)
     key = int(rng.integers(1 << 63))
     with Rounds(game, evaluator, settings, key, threads, executor, trained) as rounds:
         return run_training(rounds, limit, checkpoint, checkpoint_seconds, progress)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _preset(game: Model, name: str | None) -> dict[str, Any]:
