@@ -256,7 +256,8 @@ def test_part_of_a_table_is_never_returned():
     with pytest.raises(TimeoutError, match="time ran out"):
         tabulate(Counter(), limit=Limit(seconds=0.01))
     with pytest.raises(KeyboardInterrupt):
-        tabulate(Counter(), progress=lambda progress: progress.details["states"] > 0)
+        # A limit so high that the model cannot be refused before the first progress report.
+        tabulate(Counter(), max_states=10**9, progress=lambda report: report.details["states"] > 0)
 
 
 def test_a_model_that_only_samples_is_told_what_it_lacks():
